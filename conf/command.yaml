@@ -1,0 +1,23 @@
+# What every command's config starts from.
+defaults:
+  - _self_
+  - override /hydra/job_logging: none
+  - override /hydra/hydra_logging: none
+
+output: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+
+# Hydra itself writes nothing: the command first has to find that the output is free.
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${output}
+    subdir: ${hydra.job.num}
+  help:
+    template: |
+      ${hydra.help.header}
+
+      Change a setting with key=value. With -m, key=a,b runs a job for each value. The settings are:
+
+      $CONFIG

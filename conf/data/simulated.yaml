@@ -1,0 +1,2 @@
+# The built-in simulator supplies the events.
+simulated: true

@@ -1,0 +1,6 @@
+# Offline, nothing leaves the machine; `wandb sync` can upload the run later.
+mode: ${oc.env:WANDB_MODE,offline}  # offline | online | disabled
+project: ${oc.env:WANDB_PROJECT,gvdnn}
+entity: null
+name: null
+group: null

@@ -1,0 +1,1 @@
+"""The one event type, and what is done to events wherever they came from."""

@@ -1,0 +1,61 @@
+"""Events to and from Awkward arrays, which is how users and Parquet files hold them."""
+
+import awkward as ak
+import numpy as np
+import pyarrow as pa
+
+from gvdnn.events.table import FEATURES, Array, Columns, Events, offsets_of
+from gvdnn.runs.errors import UserError
+
+
+def to_awkward(events: Events) -> ak.Array:
+    """One record per event, with its row columns and a list `hits` of records."""
+    hits = ak.contents.ListOffsetArray(ak.index.Index64(events.offsets), _records(events.hits))
+    rows = [_content(column) for column in events.rows.values()]
+    return ak.Array(ak.contents.RecordArray([hits, *rows], ["hits", *events.rows], length=len(events)))
+
+
+def from_awkward(array: ak.Array) -> Events:
+    """The inverse of `to_awkward`. `hits` may also be a record of lists. Nested fields are left behind."""
+    if "hits" not in array.fields:
+        raise UserError(f"no field 'hits'; there are: {', '.join(array.fields) or 'none'}")
+    hits = array["hits"]
+    if missing := [name for name in FEATURES if name not in hits.fields]:
+        raise UserError(f"'hits' lacks {', '.join(missing)}; it has: {', '.join(hits.fields) or 'no fields'}")
+    counts, columns = {}, Columns()
+    for name in hits.fields:
+        lists = hits[name]
+        if lists.ndim == 2:
+            counts[name] = np.ma.filled(ak.to_numpy(ak.num(lists)), 0)
+            columns[name] = _column(ak.flatten(lists))
+        elif name in FEATURES:
+            raise UserError(
+                f"hits.{name} must hold one list of numbers per event, and is {lists.type.content}"
+            )
+    for name, column in columns.items():
+        if not np.array_equal(counts[name], counts["t"]):
+            raise UserError(f"hits.{name} and hits.t differ in length")
+        if name in FEATURES and column.dtype.kind not in "fiu":
+            raise UserError(f"hits.{name} must hold numbers")
+    flat = [
+        name for name in array.fields if name != "hits" and array[name].ndim == 1 and not array[name].fields
+    ]
+    return Events(offsets_of(counts["t"]), columns, Columns({name: _column(array[name]) for name in flat}))
+
+
+def _records(columns: Columns) -> ak.contents.Content:
+    return ak.contents.RecordArray([_content(column) for column in columns.values()], list(columns))
+
+
+def _content(column: Array) -> ak.contents.Content:
+    if column.dtype == object:  # text, or whole numbers with gaps
+        return ak.from_arrow(pa.array(column), highlevel=False)
+    return ak.contents.NumpyArray(column)
+
+
+def _column(values: ak.Array) -> Array:
+    """A missing number becomes NaN, and text becomes Python strings."""
+    if isinstance(values.layout, ak.contents.NumpyArray):
+        return np.asarray(values.layout.data)
+    column = ak.to_arrow(values, extensionarray=False)
+    return np.zeros(0) if len(column) == 0 else np.asarray(column.to_numpy(zero_copy_only=False))

@@ -1,0 +1,1 @@
+"""Files to events, and results to files."""

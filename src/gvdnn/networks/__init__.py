@@ -1,0 +1,1 @@
+"""Plain torch: the encoder, heads, losses and gradient reversal."""

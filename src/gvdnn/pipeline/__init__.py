@@ -1,0 +1,1 @@
+"""A model folder, and the cascade that scores events with it."""

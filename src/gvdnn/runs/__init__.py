@@ -1,0 +1,1 @@
+"""What every command shares: errors, settings, output folders, progress and tracking."""

@@ -1,0 +1,59 @@
+"""The edge where Hydra ends: a command gets a plain config and a fresh output folder."""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn, cast
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from gvdnn.runs.arguments import as_overrides, is_sweep
+from gvdnn.runs.errors import UserError
+from gvdnn.runs.output import output_folder, refuse_existing
+
+Config = dict[str, Any]
+Command = Callable[[Config, Path], float | None]  # may return a figure of merit, for sweeps
+
+
+def launch(name: str, command: Command) -> None:
+    """Run `command` on `conf/<name>.yaml` and the command line's overrides, once or as a sweep."""
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors, and leaves reporting them to us
+    arguments = sys.argv[1:]
+    sys.argv[1:] = as_overrides(arguments)
+    try:
+        if is_sweep(arguments):  # Hydra writes into a sweep's folder before the first job starts
+            for argument in arguments:
+                if argument.startswith("output="):
+                    refuse_existing(Path(argument.removeprefix("output=").strip("'\"")))
+        job = partial(_run_job, command)
+        hydra.main("pkg://gvdnn.conf", name, version_base="1.3")(lambda config: job(config))()
+    except MissingMandatoryValue as error:
+        _fail(f"{error.full_key}= is required")
+    except (UserError, HydraException, OmegaConfBaseException, OSError) as error:
+        message = str(error) or str(error.__cause__)
+        unknown = re.match(r"Could not override '(.+?)'\.", message)
+        _fail(f"unknown key {unknown[1]}" if unknown else message.partition("Config search path")[0])
+    except KeyboardInterrupt:
+        _fail("interrupted", status=130)
+
+
+def _run_job(command: Command, composed: DictConfig) -> float | None:
+    config = cast(Config, OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
+    output = Path(str(config.pop("output"))).expanduser()
+    if HydraConfig.get().mode == RunMode.MULTIRUN:
+        output = Path(HydraConfig.get().runtime.output_dir)
+    with output_folder(output, config):
+        return command(config, output)
+
+
+def _fail(message: str, status: int = 2) -> NoReturn:
+    print("error:", " ".join(line.strip() for line in message.strip().splitlines()), file=sys.stderr)
+    sys.exit(status)

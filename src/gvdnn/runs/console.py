@@ -1,0 +1,45 @@
+"""What a person sees: messages and tables on standard output, progress on standard error."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from tqdm import tqdm
+
+
+def say(message: str) -> None:
+    tqdm.write(message)
+    sys.stdout.flush()
+
+
+def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*map(str, row))
+    say(f"\n{title}")
+    # Without markup, brackets in users' file names stay text. A log file has no width to respect.
+    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200).print(
+        table
+    )
+
+
+def progress(
+    description: str, total: int | None = None, unit: str = "events", **options: Any
+) -> "tqdm[NoReturn]":
+    """A bar to `update`. In a batch job's log it redraws rarely."""
+    interval = 0.2 if sys.stderr.isatty() else 20.0
+    return tqdm(
+        desc=description,
+        total=total,
+        unit=f" {unit}",
+        unit_scale=unit == "events",
+        mininterval=interval,
+        maxinterval=60.0,
+        dynamic_ncols=True,
+        **options,
+    )

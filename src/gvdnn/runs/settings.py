@@ -1,0 +1,44 @@
+"""Typed settings: what a config becomes before library code sees it."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from gvdnn.runs.errors import UserError, blame
+
+
+class Settings(BaseModel):
+    """Immutable and checked. Fields have no defaults here: those stand once, in `conf/`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Any, prefix: str = "") -> Self:
+        """Check `values`, which stand under the key `prefix` in the user's config."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(str(part) for part in (prefix, *first["loc"]) if part != "")
+            if first["type"] == "extra_forbidden":
+                raise UserError(f"unknown key {key}") from None
+            if first["type"] == "missing":
+                raise UserError(f"{key} is required") from None
+            if not isinstance(first["input"], dict):
+                key = f"{key}={first['input']}"
+            cause = first["msg"].removeprefix("Value error, ")
+            raise UserError(f"{key}: {cause}" if key else cause) from None
+
+    @classmethod
+    def load(cls, group: str, name: str | Path) -> Self:
+        """Read the file that ships as `conf/<group>/<name>.yaml`, or else the user's at the path `name`."""
+        folder = Path(str(files("gvdnn.conf") / group))
+        shipped = {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+        path = shipped.get(str(name), Path(name).expanduser())
+        if not path.is_file():
+            raise UserError(f"{group}={name}: neither a file nor one of {', '.join(shipped)}")
+        with blame(path):
+            return cls.parse(yaml.safe_load(path.read_bytes()))

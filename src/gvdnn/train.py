@@ -1,0 +1,23 @@
+"""`python -m gvdnn.train`: train one stage, or all three."""
+
+from pathlib import Path
+
+from gvdnn.runs.command import Config, launch
+
+
+def train(config: Config, output: Path) -> float:
+    if config["stage"] == "anais":
+        from gvdnn.anais.job import train_anais
+
+        return train_anais(config, output)
+    from gvdnn.training.job import train_stages
+
+    return train_stages(config, output)
+
+
+def main() -> None:
+    launch("train", train)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The three stages as LightningModules, with their data and domain adaptation."""

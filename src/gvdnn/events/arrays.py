@@ -29,17 +29,13 @@ def from_awkward(array: ak.Array) -> Events:
             counts[name] = np.ma.filled(ak.to_numpy(ak.num(lists)), 0)
             columns[name] = _column(ak.flatten(lists))
         elif name in FEATURES:
-            raise UserError(
-                f"hits.{name} must hold one list of numbers per event, and is {lists.type.content}"
-            )
+            raise UserError(f"hits.{name} must hold one list of numbers per event, and is {lists.type.content}")
     for name, column in columns.items():
         if not np.array_equal(counts[name], counts["t"]):
             raise UserError(f"hits.{name} and hits.t differ in length")
         if name in FEATURES and column.dtype.kind not in "fiu":
             raise UserError(f"hits.{name} must hold numbers")
-    flat = [
-        name for name in array.fields if name != "hits" and array[name].ndim == 1 and not array[name].fields
-    ]
+    flat = [name for name in array.fields if name != "hits" and array[name].ndim == 1 and not array[name].fields]
     return Events(offsets_of(counts["t"]), columns, Columns({name: _column(array[name]) for name in flat}))
 
 

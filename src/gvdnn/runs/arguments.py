@@ -4,9 +4,7 @@ import re
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
-SAMPLE_KEYS = {
-    f"data.{name}" for name in ("eas", "nu_atm", "nu_cosm", "exp", "neutron", "blank", "background")
-}
+SAMPLE_KEYS = {f"data.{name}" for name in ("eas", "nu_atm", "nu_cosm", "exp", "neutron", "blank", "background")}
 PATH_KEYS = {"output", "input", "model", "upstream", "cache", "detector", "format"} | SAMPLE_KEYS
 
 
@@ -25,9 +23,7 @@ def as_overrides(arguments: list[str]) -> list[str]:
         elif key.startswith("stage.") and "stage" in given:
             key = key.replace("stage.", f"stages.{given['stage']}.", 1)
         overrides.append(key + equals + value)
-    if "data" not in given and (
-        sample := next((a for a in overrides if a.split("=")[0] in SAMPLE_KEYS), None)
-    ):
+    if "data" not in given and (sample := next((a for a in overrides if a.split("=")[0] in SAMPLE_KEYS), None)):
         overrides.insert(overrides.index(sample), "data=files")
     return overrides
 

@@ -23,14 +23,10 @@ def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object
         table.add_row(*map(str, row))
     say(f"\n{title}")
     # Without markup, brackets in users' file names stay text. A log file has no width to respect.
-    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200).print(
-        table
-    )
+    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200).print(table)
 
 
-def progress(
-    description: str, total: int | None = None, unit: str = "events", **options: Any
-) -> "tqdm[NoReturn]":
+def progress(description: str, total: int | None = None, unit: str = "events", **options: Any) -> "tqdm[NoReturn]":
     """A bar to `update`. In a batch job's log it redraws rarely."""
     interval = 0.2 if sys.stderr.isatty() else 20.0
     return tqdm(

@@ -14,11 +14,11 @@ HIT_COLUMNS = ("q", "t", "x", "y", "z", "channel", "signal", "t_res", "distance"
 ROW_COLUMNS = ("zenith", "azimuth", "energy", "n_muons", "weight", "key", "cluster", "event_id")
 
 
-def write_events(events: Events, path: Path) -> None:
+def write_events(events: Events, path: Path, metadata: dict[str, str] | None = None) -> None:
     stored = Events(events.offsets, events.hits.only(*HIT_COLUMNS), events.rows.only(*ROW_COLUMNS))
     table = ak.to_arrow_table(to_awkward(stored), extensionarray=False, list_to32=True)
     with atomic(path) as partial:
-        pq.write_table(table, partial, compression="zstd", use_dictionary=False)
+        pq.write_table(table.replace_schema_metadata(metadata), partial, compression="zstd", use_dictionary=False)
 
 
 def read_events(path: Path, chunk_size: int) -> Iterator[Events]:

@@ -1,0 +1,6 @@
+# With sample=anais.
+defaults:
+  - /anais@simulator: simulator
+  - _self_
+
+run: background  # background | neutron | blank

@@ -1,0 +1,36 @@
+"""The classifiers' inputs, from records."""
+
+import numpy as np
+
+from gvdnn.anais.pulses import Digitizer, PulseSettings, measure_pulses
+from gvdnn.anais.status import Status, end
+from gvdnn.events.table import Columns
+
+CAPS = (50, 100, 200, 300, 400, 500, 600, 700, 800)  # ns
+PAPER = ("P1", "P2", "mu_p", *(f"CAP{time}" for time in CAPS), "Asynphe", "n0", "n1")
+TIMES = np.array(CAPS)
+
+
+def measure(records: Columns, digitizer: Digitizer, settings: PulseSettings) -> Columns:
+    """Replace the waveforms by all that needs no calibration. A record's `status`, if it has one, stands."""
+    pulses = measure_pulses(records.pmt0, records.pmt1, TIMES, digitizer, settings)
+    total = pulses.charge.sum(axis=1)
+    until = dict(zip(TIMES.tolist(), total.T, strict=False))
+    t0 = pulses.trigger.min(axis=1)
+    with np.errstate(all="ignore"):  # the status below names the events that divide by zero
+        found = {"P1": 1 - until[100] / until[600], "P2": until[50] / until[600], "mu_p": pulses.mean_time}
+        found |= {f"CAP{time}": until[time] / total[:, -1] for time in CAPS}
+    by_pmt = {"n": pulses.peaks, "rms": pulses.rms, "area": pulses.area, "single": pulses.single}
+    found |= {f"{name}{pmt}": values[:, pmt] for name, values in by_pmt.items() for pmt in (0, 1)} | {"t0": t0}
+
+    status = records.get("status", np.zeros(len(t0), np.int8))
+    for pmt in (records.pmt0, records.pmt1):
+        if pmt.dtype.kind == "f":
+            status = end(status, ~np.isfinite(pmt).all(axis=1), Status.NOT_FINITE)
+    status = end(status, pulses.saturated.any(axis=1), Status.SATURATED)
+    lit = (until[600] > 0) & (total[:, -1] > 0) & (pulses.area.max(axis=1) > 0) & (pulses.mean_time > 0)
+    status = end(status, ~lit, Status.EMPTY)
+    status = end(status, t0 + TIMES[-1] > digitizer.samples / digitizer.sampling, Status.LATE)
+    found = {name: np.where(status == Status.OK, values, np.nan).astype(np.float32) for name, values in found.items()}
+    others = {name: column for name, column in records.items() if name not in ("pmt0", "pmt1")}
+    return Columns(others | found | {"status": status})

@@ -1,0 +1,274 @@
+"""Waveforms of neutron calibrations, the blank module and background runs, as `conf/anais/simulator.yaml` models them."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, NamedTuple, get_args
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from gvdnn.anais.pulses import Digitizer
+from gvdnn.events.jit import kernel
+from gvdnn.events.table import Array, Columns
+from gvdnn.runs.errors import UserError
+from gvdnn.runs.settings import Settings
+
+Run = Literal["neutron", "blank", "background"]
+Share = Annotated[float, Field(ge=0, le=1)]
+Range = tuple[PositiveFloat, PositiveFloat]
+
+DIGITIZER = Digitizer(polarity="negative", sampling=2.0, samples=2520, millivolts=0.125, limits=(0, 16383))
+PEDESTAL = 15000.0  # counts
+WINDOW = DIGITIZER.samples / DIGITIZER.sampling  # ns
+CHUNK = 4096  # events before the coincidence
+DAY = 86400.0  # s
+
+
+class Pmt(Settings):
+    height: PositiveFloat
+    width: PositiveFloat
+    spread: PositiveFloat
+    gain_spread: Share
+    jitter: NonNegativeFloat
+    afterpulses: Share
+    afterpulse_delay: Range
+    dark_rate: NonNegativeFloat
+    baseline_rms: Range
+
+
+class Scintillation(Settings):
+    decay: PositiveFloat
+    slow_decay: PositiveFloat
+    slow_share: Share
+    sharing: tuple[Share, Share]
+    energy: Range
+    rate: NonNegativeFloat
+    mass: PositiveFloat
+    multiple_hits: Share
+
+
+class Neutrons(Settings):
+    rate: PositiveFloat
+    mean_energy: PositiveFloat
+    multiple_hits: Share
+    delayed: Share
+    delay: PositiveFloat
+
+
+class Noise(Settings):
+    rate: NonNegativeFloat
+    size: PositiveFloat
+    flash: tuple[Share, Share]
+    flash_sharing: tuple[Share, Share]
+    glow_sharing: tuple[Share, Share]
+    decay: Range
+
+
+class Pickup(Settings):
+    rate: NonNegativeFloat
+    amplitude: Range
+    frequency: Range
+
+
+class MuonTails(Settings):
+    rate: NonNegativeFloat
+    size: PositiveFloat
+    decay: PositiveFloat
+
+
+class Light(NamedTuple):
+    """Photoelectrons."""
+
+    event: Array
+    pmt: Array
+    time: Array  # ns, from an origin of the event's own
+
+
+class Simulator(Settings):
+    modules: PositiveInt
+    light_yield: PositiveFloat
+    onset: Range
+    coincidence: PositiveFloat
+    muon_rate: PositiveFloat
+    pmt: Pmt
+    scintillation: Scintillation
+    neutrons: Neutrons
+    noise: dict[str, Noise]
+    dark_coincidences: PositiveFloat
+    pickup: Pickup
+    muon_tails: MuonTails
+
+    def rates(self, run: Run) -> dict[str, float]:
+        """Each kind of event, per module and day. The blank module has no crystal, and so no tails after muons."""
+        crystal = self.scintillation
+        flat = crystal.rate * crystal.mass * abs(crystal.energy[1] - crystal.energy[0])
+        return {
+            "scintillation": {"neutron": self.neutrons.rate, "blank": 0.0, "background": flat}[run],
+            **{name: noise.rate for name, noise in self.noise.items()},
+            "dark_coincidence": self.dark_coincidences,
+            "pickup": self.pickup.rate,
+            "muon_tail": 0.0 if run == "blank" else self.muon_tails.rate,
+        }
+
+    def gains(self) -> Array:
+        """(modules, 2), the same in every run."""
+        return 1 + self.pmt.gain_spread * np.cos(2.4 * np.arange(2 * self.modules)).reshape(-1, 2)
+
+    def live_days(self, elapsed: float, muon_veto: float) -> float:
+        return float(elapsed / DAY * np.exp(-self.muon_rate * muon_veto))
+
+    def records(self, run: Run, events: int, seed: int) -> Iterator[Columns]:
+        """Chunks of records with `time` in s, and the truth: `kind`, a position in `rates`, and `true_energy` in keV."""
+        rng = np.random.default_rng([seed, get_args(Run).index(run)])
+        hiss = rng.standard_normal(2**20, np.float32)
+        elapsed = 0.0
+        while events:
+            rows, light = self._draw(run, rng)
+            rows["time"] += elapsed
+            elapsed = rows.time[-1]
+            rows, light = self._trigger(rows, light, events, rng)
+            if not len(rows.kind):
+                raise UserError("the simulator's events do not trigger; check simulator.coincidence")
+            pickup = rows.kind == list(self.rates(run)).index("pickup")
+            yield Columns(self._digitize(rows.detector, light, pickup, hiss, rng) | rows)
+            events -= len(rows.kind)
+
+    def _draw(self, run: Run, rng: np.random.Generator) -> tuple[Columns, Light]:
+        rates, modules = self.rates(run), 1 if run == "blank" else self.modules
+        total = sum(rates.values())
+        rows = Columns(
+            detector=rng.integers(modules, size=CHUNK, dtype=np.int16),
+            time=np.cumsum(rng.exponential(DAY / (total * modules), CHUNK)),
+            multiplicity=np.ones(CHUNK, np.int16),
+            since_muon=rng.exponential(1 / self.muon_rate, CHUNK),
+            kind=rng.choice(len(rates), CHUNK, p=np.array(list(rates.values())) / total).astype(np.int8),
+            true_energy=np.zeros(CHUNK),
+            onset=_uniform(self.onset, CHUNK, rng),
+        )
+        of_kind = {name: np.flatnonzero(rows.kind == kind) for kind, name in enumerate(rates)}
+        lights = [self._scintillate(run, of_kind["scintillation"], rows, rng)]
+        for name, noise in self.noise.items():
+            lights += _shine(noise, of_kind[name], rng)
+        pairs = np.repeat(np.concatenate([of_kind["dark_coincidence"], of_kind["pickup"]]), 2)
+        lights.append(Light(pairs, np.arange(len(pairs)) % 2, rng.uniform(0, self.coincidence, len(pairs))))
+        tails = of_kind["muon_tail"]
+        rows.since_muon[tails] = rng.exponential(self.muon_tails.decay, len(tails))
+        event, pmt = _share(rng.exponential(self.muon_tails.size, len(tails)), np.full(len(tails), 0.5), rng)
+        lights.append(Light(tails[event], pmt, rng.uniform(0, WINDOW, len(event))))
+        return rows, _join(lights)
+
+    def _scintillate(self, run: Run, events: Array, rows: Columns, rng: np.random.Generator) -> Light:
+        crystal, size = self.scintillation, len(events)
+        if run == "neutron":
+            energy = crystal.energy[0] + rng.exponential(self.neutrons.mean_energy, size)
+            multiple = rng.random(size) < self.neutrons.multiple_hits
+            late = multiple & (rng.random(size) < self.neutrons.delayed)
+            rows.onset[events] += late * rng.exponential(self.neutrons.delay, size)
+        else:
+            energy, multiple = _uniform(crystal.energy, size, rng), rng.random(size) < crystal.multiple_hits
+        rows.true_energy[events], rows.multiplicity[events] = energy, 1 + multiple
+        decays, shares = np.array([crystal.decay, crystal.slow_decay]), [1 - crystal.slow_share, crystal.slow_share]
+        recorded = 1 - np.dot(shares, np.exp(-(WINDOW - np.mean(self.onset)) / decays))
+        sharing = _uniform(crystal.sharing, size, rng)
+        sharing = np.where(rng.random(size) < 0.5, sharing, 1 - sharing)
+        event, pmt = _share(energy * self.light_yield / recorded, sharing, rng)
+        return Light(events[event], pmt, rng.exponential(rng.choice(decays, len(event), p=shares)))
+
+    def _trigger(self, rows: Columns, light: Light, limit: int, rng: np.random.Generator) -> tuple[Columns, Light]:
+        """Keep the first `limit` coincidences, and put the first photoelectron of each at its onset."""
+        time = light.time + rng.normal(0, self.pmt.jitter, len(light.time))
+        first = np.full(2 * CHUNK, np.inf)
+        np.minimum.at(first, 2 * light.event + light.pmt, time)
+        earlier, later = np.minimum(first[::2], first[1::2]), np.maximum(first[::2], first[1::2])
+        kept = later < earlier + self.coincidence
+        number = np.cumsum(kept) - 1
+        kept &= number < limit
+        time += (rows.pop("onset") - earlier)[light.event]
+        seen = kept[light.event]
+        return rows.take(kept), Light(number[light.event[seen]], light.pmt[seen], time[seen])
+
+    def _digitize(self, detector: Array, light: Light, pickup: Array, hiss: Array, rng: np.random.Generator) -> Columns:
+        pmt, events = self.pmt, len(detector)
+        echo = np.flatnonzero(rng.random(len(light.time)) < pmt.afterpulses)
+        echoes = Light(
+            light.event[echo], light.pmt[echo], light.time[echo] + _uniform(pmt.afterpulse_delay, len(echo), rng)
+        )
+        dark = rng.poisson(2 * events * pmt.dark_rate * WINDOW * 1e-9)
+        darks = Light(rng.integers(events, size=dark), rng.integers(2, size=dark), rng.uniform(0, WINDOW, dark))
+        light = _join([light, echoes, darks])
+        charge = (
+            rng.gamma(pmt.spread**-2, pmt.spread**2, len(light.time)) * self.gains()[detector[light.event], light.pmt]
+        )
+        trace = light.pmt * events + light.event
+        order = np.argsort(trace.astype(np.int16), kind="stable")
+
+        counts = DIGITIZER.sign / DIGITIZER.millivolts  # per mV
+        sigma = pmt.width * DIGITIZER.sampling / np.sqrt(8 * np.log(2))  # samples
+        reach = int(4 * sigma)
+        shape = counts * pmt.height * np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+        traces = np.empty((2, events, DIGITIZER.samples), np.int16)
+        _render(
+            np.searchsorted(trace[order], np.arange(2 * events + 1)),
+            np.rint(light.time[order] * DIGITIZER.sampling).astype(np.int64) - reach,
+            charge[order].astype(np.float32),
+            shape.astype(np.float32),
+            hiss,
+            rng.integers(len(hiss) - DIGITIZER.samples, size=(2 * events, 2)),
+            (counts * _uniform(pmt.baseline_rms, 2 * events, rng) / np.sqrt(2)).astype(np.float32),
+            traces.reshape(2 * events, -1),
+        )
+        size = (int(pickup.sum()), 1)
+        cycles = _uniform(self.pickup.frequency, size, rng) * 1e-3 * np.arange(DIGITIZER.samples) / DIGITIZER.sampling
+        wave = _uniform(self.pickup.amplitude, size, rng) * np.sin(2 * np.pi * (cycles + rng.random(size)).astype("f4"))
+        traces[:, pickup] += np.rint(counts * wave).astype(np.int16)
+        return Columns(pmt0=traces[0], pmt1=traces[1])
+
+
+def _uniform(bounds: tuple[float, float], size: int | tuple[int, int], rng: np.random.Generator) -> Array:
+    return rng.uniform(min(bounds), max(bounds), size)
+
+
+def _share(mean: Array, sharing: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Draw each event's photoelectrons, of which PMT 0 gets the share `sharing`: their events and PMTs."""
+    event = np.repeat(np.arange(len(mean)), rng.poisson(mean))
+    return event, (rng.random(len(event)) >= sharing[event]).astype(np.int64)
+
+
+def _shine(noise: Noise, events: Array, rng: np.random.Generator) -> list[Light]:
+    """The flash and the glow, which are nearer to the same PMT."""
+    size = len(events)
+    total, flash = rng.exponential(noise.size, size), _uniform(noise.flash, size, rng)
+    decay, side = np.exp(_uniform(np.log(noise.decay), size, rng)), rng.integers(2, size=size)
+    lights = []
+    for share, sharing, delay in ((flash, noise.flash_sharing, 0 * decay), (1 - flash, noise.glow_sharing, decay)):
+        event, pmt = _share(total * share, _uniform(sharing, size, rng), rng)
+        lights.append(Light(events[event], pmt ^ side[event], rng.exponential(delay[event])))
+    return lights
+
+
+def _join(lights: list[Light]) -> Light:
+    return Light(*(np.concatenate(parts) for parts in zip(*lights, strict=True)))
+
+
+@kernel
+def _render(
+    offsets: Array, starts: Array, charges: Array, shape: Array, hiss: Array, picks: Array, levels: Array, out: Array
+) -> None:
+    """Trace i has the photoelectrons offsets[i]:offsets[i + 1].
+
+    Its noise is the sum of two stretches of `hiss`, many times cheaper than fresh random numbers. Of the 1e12 pairs,
+    none is likely to recur.
+    """
+    samples = out.shape[1]
+    wave = np.empty(samples, np.float32)
+    for trace in range(len(out)):
+        one, other, level = hiss[picks[trace, 0] :], hiss[picks[trace, 1] :], levels[trace]
+        for sample in range(samples):
+            wave[sample] = level * (one[sample] + other[sample]) + np.float32(PEDESTAL + 0.5)
+        for photoelectron in range(offsets[trace], offsets[trace + 1]):
+            start, charge = starts[photoelectron], charges[photoelectron]
+            target, source = wave[max(start, 0) :], shape[max(-start, 0) :]
+            for sample in range(min(len(target), len(source))):
+                target[sample] += charge * source[sample]
+        digits = out[trace]
+        for sample in range(samples):
+            digits[sample] = np.int32(max(wave[sample], np.float32(0)))

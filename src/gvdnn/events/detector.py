@@ -1,12 +1,38 @@
-"""A detector, as `conf/detector/` describes one."""
+"""A detector, as `conf/detector/` describes one. The shipped file gives the units and meaning of each field."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from gvdnn.events.table import Array
 from gvdnn.runs.settings import Settings
+
+
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] > ends[1]:
+        raise ValueError("a range is written [lowest, highest]")
+    return ends
+
+
+def _falling(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    steps = np.diff(points, axis=0)
+    if not (np.all(steps[:, 0] > 0) and np.all(steps[:, 1] < 0)):
+        raise ValueError("from point to point, the first number must rise and the second must fall")
+    return points
+
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Ordered = AfterValidator(_rising)
+Spectrum = Annotated[list[tuple[PositiveFloat, PositiveFloat]], Field(min_length=2), AfterValidator(_falling)]
 
 
 class Geometry(Settings):
@@ -22,9 +48,50 @@ class Geometry(Settings):
         return np.asarray(positions - positions.mean(axis=0))
 
 
+class Water(Settings):
+    depth: PositiveFloat
+    phase_index: float = Field(gt=1)
+    group_index: float = Field(gt=1)
+    transmission: list[tuple[PositiveFloat, PositiveFloat]] = Field(min_length=1)
+    reach: float = Field(gt=0, le=1000)
+
+
+class Modules(Settings):
+    light_yield: PositiveFloat
+    acceptance: tuple[float, float, float, float]
+    time_jitter: NonNegativeFloat
+    charge_spread: Share
+    integration: NonNegativeFloat
+    saturation: PositiveFloat
+    dead_share: Annotated[tuple[Share, Share], Ordered]
+    dead_channels: list[NonNegativeInt]
+    noise_rate: float = Field(ge=0, le=1000)
+    noise_top_to_bottom: PositiveFloat
+    noise_charges: Spectrum
+
+
+class Trigger(Settings):
+    high: PositiveFloat
+    low: PositiveFloat
+    coincidence: PositiveFloat
+    section: int = Field(ge=2)
+    window: float = Field(gt=0, le=1e5)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.low > self.high:
+            raise ValueError("low is above high")
+        if self.window < 2 * self.coincidence:
+            raise ValueError("the window must be at least twice the coincidence, to hold the pulses that trigger")
+        return self
+
+
 class Detector(Settings):
     name: str  # clusters of one telescope share it, and a model refuses any other
     geometry: Geometry
+    water: Water | None = None  # only simulation needs these three
+    modules: Modules | None = None
+    trigger: Trigger | None = None
 
     @classmethod
     def named(cls, name: str) -> Self:

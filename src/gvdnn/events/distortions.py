@@ -1,0 +1,202 @@
+"""The ways in which measured events differ from Monte Carlo, each of which can be applied to labelled events."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+from scipy.special import ndtri
+
+from gvdnn.events.detector import Share
+from gvdnn.events.keys import key_of
+from gvdnn.events.prepare import prepare
+from gvdnn.events.table import Array, Columns, Events, offsets_of
+from gvdnn.runs.errors import UserError
+from gvdnn.runs.settings import Settings
+
+REPEAT_DELAY = (20.0, 60.0)  # ns: the least, and the mean beyond that
+AFTERPULSE_DELAY = (300.0, 2500.0)  # ns: ions drift back through the tube
+AFTERPULSE_CHARGE = 3.0  # p.e., the mean
+MAX_DELAY_DISTANCE = 150.0  # m; no light comes from further, whatever the distance to the track
+
+
+class Distortions(Settings):
+    time_smear_ns: NonNegativeFloat  # sigma of a Gaussian, for every hit
+    scattering_delay_ns_per_m: NonNegativeFloat  # mean delay of a signal hit, per m from the track
+    charge_scale: PositiveFloat  # gain: a factor on every hit's charge
+    light_yield: PositiveFloat  # a factor on the charge of signal hits
+    noise_scale: float = Field(ge=0, le=20)  # a factor on the number of noise hits
+    repeated_pulses: Share  # the chance that a signal hit is followed by a second one
+    afterpulses: Share  # the chance of an afterpulse, for each p.e.
+    tilt_degrees: float = Field(ge=0, le=10)  # every string leans by this much
+    efficiency_spread: Share  # modules lose a share of their light: the size of a Gaussian with this sigma
+    dead_share: Share  # of the modules
+
+    @classmethod
+    def only(cls, **strengths: float) -> Self:
+        """The named distortions, and no other."""
+        return cls.parse({name: effect.neutral for name, effect in EFFECTS.items()} | strengths)
+
+    def unsupported(self, events: Events) -> dict[str, list[str]]:
+        """The distortions in use that `events` cannot take, each with the hit columns that it misses."""
+        missing = {name: [need for need in EFFECTS[name].needs if need not in events.hits] for name in self._in_use()}
+        return {name: columns for name, columns in missing.items() if columns}
+
+    def apply(self, events: Events, seed: int, detector_seed: int = 0) -> Events:
+        """Distort prepared events and prepare them again. They keep their keys, and the trigger is not asked again.
+
+        A hit's random numbers depend on `seed`, its event's key and its `index` alone. So chunking does not matter,
+        and the result changes smoothly with a strength, as a fit needs. `detector_seed` decides what is the same in
+        all events: the strings' leanings, and the weak and the dead modules. Added hits get a negative `index`.
+        """
+        for name, columns in self.unsupported(events).items():
+            raise UserError(f"the distortion {name} needs hits with {' and '.join(columns)}")
+        for name in self._in_use():
+            dice = Dice(events, int.from_bytes(name.encode()[:8]), seed, detector_seed)
+            events = EFFECTS[name].function(events, getattr(self, name), dice)
+        return prepare(events)
+
+    def _in_use(self) -> list[str]:
+        return [name for name, effect in EFFECTS.items() if getattr(self, name) != effect.neutral]
+
+
+class Dice:
+    """Uniform numbers in (0, 1) for one distortion, hashed from what they belong to."""
+
+    def __init__(self, events: Events, effect: int, seed: int, detector_seed: int) -> None:
+        self._hits = events.per_hit(key_of(events.rows.key ^ _salt(effect, seed))) + events.hits.index.astype(np.uint64)
+        self._detector = _salt(effect, detector_seed)
+        self.salt = int(_salt(effect, seed)[0] >> np.uint64(34))
+
+    def per_hit(self, throw: int, which: Array | slice = slice(None)) -> Array:
+        return _uniform(self._hits[which] ^ _salt(throw))
+
+    def per_part(self, parts: Array) -> Array:
+        """The same for a module or a string in every event."""
+        return _uniform(parts.astype(np.uint64) ^ self._detector)
+
+
+def _salt(*numbers: int) -> Array:
+    return key_of(*(np.array([number], np.uint64) for number in numbers))
+
+
+def _uniform(keys: Array) -> Array:
+    return ((key_of(keys) >> np.uint64(12)).astype(np.float64) + 0.5) / 2.0**52
+
+
+def _smear_times(events: Events, sigma: float, dice: Dice) -> Events:
+    return _delay(events, sigma * ndtri(dice.per_hit(0)))
+
+
+def _scatter(events: Events, ns_per_m: float, dice: Dice) -> Events:
+    hits = events.hits
+    lit = np.flatnonzero(hits.signal & np.isfinite(hits.distance))
+    delay = np.zeros(len(hits.t))
+    delay[lit] = -ns_per_m * np.minimum(hits.distance[lit], MAX_DELAY_DISTANCE) * np.log(dice.per_hit(0, lit))
+    return _delay(events, delay)
+
+
+def _scale_charge(events: Events, factor: float, dice: Dice) -> Events:
+    return events.with_hits(q=events.hits.q * factor)
+
+
+def _scale_light(events: Events, factor: float, dice: Dice) -> Events:
+    return events.with_hits(q=np.where(events.hits.signal, events.hits.q * factor, events.hits.q))
+
+
+def _scale_noise(events: Events, factor: float, dice: Dice) -> Events:
+    """Less noise drops noise hits. More copies them to other times within their event's span."""
+    noise, chance = ~events.hits.signal, dice.per_hit(0)
+    if factor < 1:
+        return events.keep_hits(~noise | (chance < factor))
+    first, last = _span(events)
+    copies = []
+    for copy in range(1, int(np.ceil(factor))):
+        parents = np.flatnonzero(noise & (chance < factor - copy))
+        t = first[parents] + (last - first)[parents] * dice.per_hit(copy, parents)
+        copies.append((parents, t - events.hits.t[parents], events.hits.q[parents]))
+    parents, delay, q = map(np.concatenate, zip(*copies, strict=True))
+    return _add_hits(events, parents, delay, q, False, dice)
+
+
+def _repeat_pulses(events: Events, chance: float, dice: Dice) -> Events:
+    """Late light, which the pulse finder sees as a second pulse of about one photoelectron."""
+    parents = np.flatnonzero(events.hits.signal & (dice.per_hit(0) < chance))
+    delay = REPEAT_DELAY[0] - REPEAT_DELAY[1] * np.log(dice.per_hit(1, parents))
+    return _add_hits(events, parents, delay, 0.4 + 1.2 * dice.per_hit(2, parents), True, dice)
+
+
+def _add_afterpulses(events: Events, chance: float, dice: Dice) -> Events:
+    """At most one to a hit. Those after the event's last hit are taken to be outside the window."""
+    parents = np.flatnonzero(dice.per_hit(0) < -np.expm1(-chance * events.hits.q))
+    delay = np.interp(dice.per_hit(1, parents), (0, 1), AFTERPULSE_DELAY)
+    q = 1 - (AFTERPULSE_CHARGE - 1) * np.log(dice.per_hit(2, parents))
+    seen = events.hits.t[parents] + delay < _span(events)[1][parents]
+    return _add_hits(events, parents[seen], delay[seen], q[seen], False, dice)
+
+
+def _tilt_strings(events: Events, degrees: float, dice: Dice) -> Events:
+    """Each string turns about its middle. The recorded positions move, and the times do not."""
+    hits = events.hits
+    bearing = (2 * np.pi * dice.per_part(hits.string)).astype(np.float32)
+    shift = hits.z * np.float32(np.tan(np.radians(degrees)))
+    return events.with_hits(x=hits.x + shift * np.cos(bearing), y=hits.y + shift * np.sin(bearing))
+
+
+def _weaken_modules(events: Events, spread: float, dice: Dice) -> Events:
+    """A hit of n photoelectrons vanishes if all n are lost, and otherwise keeps what is left on average."""
+    hits = events.hits
+    loss = np.minimum(spread * ndtri(0.5 + dice.per_part(hits.channel) / 2), 0.99)
+    all_lost = loss ** np.maximum(np.rint(hits.q), 1)
+    return events.with_hits(q=hits.q * (1 - loss) / (1 - all_lost)).keep_hits(dice.per_hit(0) > all_lost)
+
+
+def _kill_modules(events: Events, share: float, dice: Dice) -> Events:
+    return events.keep_hits(dice.per_part(events.hits.channel) > share)
+
+
+def _delay(events: Events, delay: Array) -> Events:
+    return events.with_hits(**_delayed(events.hits, delay))
+
+
+def _delayed(hits: Columns, delay: Array) -> dict[str, Array]:
+    return {name: (column + delay).astype(column.dtype) for name, column in hits.only("t", "t_res").items()}
+
+
+def _span(events: Events) -> tuple[Array, Array]:
+    """For each hit, the times of its event's first and last hit."""
+    filled = events.n_hits > 0
+    starts, counts = events.offsets[:-1][filled], events.n_hits[filled]
+    first, last = (np.repeat(end.reduceat(events.hits.t, starts), counts) for end in (np.minimum, np.maximum))
+    return first, last
+
+
+def _add_hits(events: Events, parents: Array, delay: Array, q: Array, signal: bool, dice: Dice) -> Events:
+    """New hits on the modules of `parents`, `delay` after them."""
+    new = events.hits.take(parents)
+    new |= _delayed(new, delay) | {"q": q.astype(np.float32), "signal": np.full(len(q), signal)}
+    new["index"] = -1 - (key_of(new.index + dice.salt, delay) >> np.uint64(33)).astype(np.int32)
+    owners = events.per_hit(np.arange(len(events)))
+    owners = np.concatenate([owners, owners[parents]])
+    hits = Columns.concatenate([events.hits, new]).take(np.argsort(owners, kind="stable"))
+    return Events(offsets_of(np.bincount(owners, minlength=len(events))), hits, events.rows)
+
+
+class Effect(NamedTuple):
+    function: Callable[[Events, float, Dice], Events]
+    neutral: float  # the strength that changes nothing
+    needs: tuple[str, ...]  # hit columns
+
+
+EFFECTS = {  # in the order in which they act: water, modules, electronics, calibration
+    "noise_scale": Effect(_scale_noise, 1.0, ("signal",)),
+    "light_yield": Effect(_scale_light, 1.0, ("signal",)),
+    "scattering_delay_ns_per_m": Effect(_scatter, 0.0, ("signal", "distance")),
+    "repeated_pulses": Effect(_repeat_pulses, 0.0, ("signal",)),
+    "dead_share": Effect(_kill_modules, 0.0, ("channel",)),
+    "efficiency_spread": Effect(_weaken_modules, 0.0, ("channel",)),
+    "afterpulses": Effect(_add_afterpulses, 0.0, ()),
+    "charge_scale": Effect(_scale_charge, 1.0, ()),
+    "time_smear_ns": Effect(_smear_times, 0.0, ()),
+    "tilt_degrees": Effect(_tilt_strings, 0.0, ()),
+}

@@ -1,0 +1,69 @@
+"""What the simulator sends through the detector. `conf/simulation/default.yaml` gives each field's unit and meaning."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from gvdnn.events.detector import Ordered, Share, Spectrum
+from gvdnn.events.distortions import Distortions
+from gvdnn.runs.settings import Settings
+
+Zenith = Annotated[float, Field(ge=0, le=180)]
+Downward = Annotated[float, Field(gt=90, le=180)]
+Energy = Annotated[float, Field(ge=1, le=1e11)]
+SpectralIndex = Annotated[float, Field(ge=0, le=10)]
+
+
+class AirShowers(Settings):
+    zenith: Annotated[tuple[Downward, Downward], Ordered]
+    energy: Annotated[tuple[Energy, Energy], Ordered]
+    nuclei: list[tuple[PositiveInt, PositiveFloat]] = Field(min_length=1)
+    spectral_index: SpectralIndex
+    knee: PositiveFloat
+    knee_steepening: SpectralIndex
+    max_muons: int = Field(ge=1, le=10_000)
+    separation: NonNegativeFloat
+    horizon: bool
+    horizon_boost: Spectrum
+
+
+class Neutrinos(Settings):
+    zenith: Annotated[tuple[Zenith, Zenith], Ordered]
+    energy: Annotated[tuple[Energy, Energy], Ordered]
+    spectral_index: SpectralIndex
+    cascade_share: Annotated[tuple[Share, Share], Ordered]
+
+
+class Muons(Settings):
+    ionisation: PositiveFloat
+    radiation: float = Field(gt=0, le=0.01)
+    min_shower: PositiveFloat
+    showers: Spectrum
+    shower_light: NonNegativeFloat
+
+
+class PseudoData(Settings):
+    noise_share: Share
+    nu_atm_share: Share
+    nu_cosm_share: Share
+    detector_seed: NonNegativeInt
+    distortions: Distortions
+
+    @model_validator(mode="after")
+    def _within_one(self) -> Self:
+        if self.noise_share + self.nu_atm_share + self.nu_cosm_share > 1 + 1e-9:
+            raise ValueError("the shares of noise and neutrinos add up to more than 1")
+        return self
+
+    def shares(self) -> dict[str, float]:
+        named = {"noise": self.noise_share, "nu_atm": self.nu_atm_share, "nu_cosm": self.nu_cosm_share}
+        return named | {"eas": max(1 - sum(named.values()), 0.0)}
+
+
+class Simulation(Settings):
+    eas: AirShowers
+    nu_atm: Neutrinos
+    nu_cosm: Neutrinos
+    muons: Muons
+    negligible: float = Field(ge=0, le=0.1)
+    exp: PseudoData

@@ -1,12 +1,27 @@
 defaults:
   - command
   - data: simulated
+  - simulation: default
+  - stages@stages.eas_suppression: eas_suppression
+  - stages@stages.noise_filter: noise_filter
+  - stages@stages.nu_selection: nu_selection
+  - stages@stages.anais: anais
+  - encoder: lightcone
+  - trainer: default
   - logger: wandb
   - _self_
 
 stage: all  # eas_suppression | noise_filter | nu_selection | all | anais
+upstream: null  # for nu_selection: a model with a noise filter; without it, one is trained first
 seed: 0
+detector: baikal  # a shipped name, or a YAML file
 cache: ${oc.env:GVDNN_CACHE,'~/.cache/gvdnn'}  # simulated events are kept here
+
+da:
+  max_lambda: null  # overrides each stage's own
+  # Both domain samples need so many hits that light links to two others. Most measured triggers are noise alone,
+  # which Monte Carlo lacks, and without a cut adaptation would teach the encoder that noise is a muon.
+  min_clustered_hits: 5
 
 hydra:
   help:

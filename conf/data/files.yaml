@@ -4,6 +4,11 @@ eas: null
 nu_atm: null
 nu_cosm: null
 exp: null  # measured events; without them there is no domain adaptation
+events:  # at most so many are drawn, evenly from all files; a million take about 2.5 GB
+  eas: 1000000
+  nu_atm: 500000
+  nu_cosm: 500000
+  exp: 500000
 
 # ANAIS-112
 neutron: null

@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gvdnn.io.sources import read
+    from gvdnn.io.reading import read
     from gvdnn.pipeline.cascade import Pipeline
     from gvdnn.runs.errors import UserError
 
 __all__ = ["Pipeline", "UserError", "read"]
 
-_HOMES = {"Pipeline": "pipeline.cascade", "UserError": "runs.errors", "read": "io.sources"}
+_HOMES = {"Pipeline": "pipeline.cascade", "UserError": "runs.errors", "read": "io.reading"}
 
 
 def __getattr__(name: str) -> Any:

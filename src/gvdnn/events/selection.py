@@ -6,7 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gvdnn.events.jit import kernel
+from gvdnn.events.light import GROUP_VELOCITY
 from gvdnn.events.table import Array, Events
+
+LINK_RADIUS = 50.0  # m: three modules along a Baikal-GVD string
+LINK_SLACK = 10.0  # m of light path, so that a wider timing spread in measured data costs few links
 
 
 class Selection(NamedTuple):
@@ -32,6 +36,31 @@ class Selection(NamedTuple):
 def count_strings(events: Events, mask: Array) -> Array:
     """The number of strings in each event that have a hit for which `mask` holds."""
     return _count_distinct(events.offsets, events.hits.string.astype(np.int32, copy=False), mask)
+
+
+def count_clustered(events: Events) -> Array:
+    """The hits in each event that light could link to two hits on other modules nearby.
+
+    It needs no labels and does not tell up from down, and it is small for triggers on noise alone.
+    """
+    hits = events.hits
+    return events.count(_count_links(events.offsets, hits.t, hits.x, hits.y, hits.z) >= 2)
+
+
+@kernel
+def _count_links(offsets: Array, t: Array, x: Array, y: Array, z: Array) -> Array:
+    links = np.zeros(len(t), np.int32)
+    for event in range(len(offsets) - 1):
+        for i in range(offsets[event], offsets[event + 1]):
+            for j in range(i + 1, offsets[event + 1]):
+                path = GROUP_VELOCITY * (t[j] - t[i]) - LINK_SLACK
+                if path > LINK_RADIUS:  # hits are in time order
+                    break
+                distance = np.sqrt((x[j] - x[i]) ** 2 + (y[j] - y[i]) ** 2 + (z[j] - z[i]) ** 2)
+                if max(path, 1.0) < distance < LINK_RADIUS:
+                    links[i] += 1
+                    links[j] += 1
+    return links
 
 
 @kernel

@@ -14,7 +14,7 @@ hits
     distance   truth: to the nearest muon track, m
 rows
     key        a hash of the event's content, which decides its split
-    source, entry, cluster, event_id     where the event came from
+    source, entry, cluster, event_id     where the event came from; a cluster of -1 is unknown
     n_dropped, n_capped                  hits that were dropped, and charges that were capped
     zenith, azimuth                      truth: direction of motion, degrees; zenith below 90 is up-going
     energy, n_muons, weight              truth: of the primary, GeV; muons in the bundle; statistical weight
@@ -53,6 +53,11 @@ class Columns(dict[str, Array]):
         """Join the columns that all `parts` have."""
         shared = [name for name in parts[0] if all(name in part for part in parts)]
         return Columns({name: np.concatenate([part[name] for part in parts]) for name in shared})
+
+
+def constant(value: object, length: int) -> Array:
+    """A column of references to one value, such as a file's name."""
+    return np.array([value], dtype=object).repeat(length)
 
 
 def offsets_of(counts: Array) -> Array:
@@ -102,6 +107,10 @@ class Events:
 
     def with_rows(self, **columns: Array) -> Self:
         return type(self)(self.offsets, self.hits, Columns(self.rows | columns))
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.zeros(1, np.int64), Columns({name: np.zeros(0, np.float32) for name in FEATURES}), Columns())
 
     @classmethod
     def concatenate(cls, parts: Sequence["Events"]) -> Self:

@@ -20,7 +20,7 @@ def as_overrides(arguments: list[str]) -> list[str]:
         key, equals, value = argument.partition("=")
         if equals and key.lstrip("+") in PATH_KEYS:
             value = _quote_paths(value, sweep=is_sweep(arguments) and key != "output")
-        elif key.startswith("stage.") and "stage" in given:
+        elif key.lstrip("+").startswith("stage.") and "stage" in given:
             key = key.replace("stage.", f"stages.{given['stage']}.", 1)
         overrides.append(key + equals + value)
     if "data" not in given and (sample := next((a for a in overrides if a.split("=")[0] in SAMPLE_KEYS), None)):

@@ -1,0 +1,53 @@
+# Small networks that are handed the geometry of light cones.
+eas_suppression:
+  architecture:
+    embedding: {kind: lightcone, best_hits: 24, pair_width: 16}
+    width: 32
+    layers: 2
+    heads: 4
+    feed_forward: 64
+    pre_norm: true
+    activation: gelu
+    pooling: attention  # class_token | mean | attention
+    head: [32]
+  optimizer: &optimizer
+    lr: 5.0e-3
+    weight_decay: 0.01
+    warmup: 0.05  # the share of the steps over which the rate rises
+    decay: true  # the rate falls to 0 over the second half
+    max_gradient_norm: 1.0
+  batch_size: 256
+  domain_batch_size: 16  # measured events in a step, and as many of Monte Carlo
+  domain_classifier: [32, 16]
+
+noise_filter:
+  architecture:
+    embedding: {kind: lightcone, best_hits: null, pair_width: 16}
+    width: 32
+    layers: 3
+    heads: 2
+    feed_forward: 64
+    pre_norm: true
+    activation: gelu
+    pooling: mean
+    head: [32]
+  optimizer: *optimizer
+  batch_size: 64
+  domain_batch_size: 4
+  domain_classifier: [32]
+
+nu_selection:
+  architecture:
+    embedding: {kind: lightcone, best_hits: null, pair_width: 16}
+    width: 32
+    layers: 3
+    heads: 4
+    feed_forward: 64
+    pre_norm: true
+    activation: gelu
+    pooling: attention
+    head: [32]
+  optimizer: *optimizer
+  batch_size: 256
+  domain_batch_size: 16
+  domain_classifier: [32, 16]

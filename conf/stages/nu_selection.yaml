@@ -1,0 +1,15 @@
+# Picks neutrino candidates, from the hits that the noise filter keeps.
+events: 600000  # labelled events to train on, counting repeats
+mixture: {eas: 2, nu_atm: 1, nu_cosm: 1}
+focal_gamma: 2.0
+min_true_hits: 0  # a neutrino with fewer true signal hits counts as background
+min_hits: 5  # events that keep fewer are neither trained on nor scored
+augmentation:
+  sigma: [0.05, 5.0, 1.0, 1.0, 2.0]  # Gaussian noise on q (p.e.), t (ns), x, y, z (m)
+  rotate: true  # in azimuth
+da:
+  max_lambda: 0.01
+  weight: 1.0  # of the domain loss
+  mixture: {eas: 1, nu_atm: 1, nu_cosm: 0}  # the Monte Carlo that is set against measured events
+selection: h8s3  # on the kept hits; a candidate must pass it
+suppression: 1.0e+6  # of the EAS that pass the selection; it sets the threshold

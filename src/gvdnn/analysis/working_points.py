@@ -1,0 +1,29 @@
+"""Thresholds on raw logits, for a stated recall or suppression. A score at a threshold passes it."""
+
+import numpy as np
+
+from gvdnn.events.table import Array
+
+
+def threshold_at_recall(logits: Array, weights: Array, recall: float) -> float:
+    """The highest threshold that keeps at least the share `recall` of the weight."""
+    ranked, share = _ranked(logits, weights)
+    return float(ranked[np.searchsorted(share, recall - 1e-12)])
+
+
+def threshold_at_suppression(logits: Array, weights: Array, suppression: float) -> tuple[float, bool]:
+    """The lowest threshold that passes at most 1 / `suppression` of the weight, and whether the sample can show it.
+
+    It cannot if that is less than its highest event. The threshold is then just above that event.
+    """
+    ranked, share = _ranked(logits, weights)
+    n_allowed = min(int(np.searchsorted(share, (1 + 1e-9) / suppression)), len(ranked) - 1)
+    threshold = np.nextafter(ranked[n_allowed], np.float32(np.inf))
+    return float(threshold), bool(ranked[0] >= threshold)
+
+
+def _ranked(logits: Array, weights: Array) -> tuple[Array, Array]:
+    """The logits from the highest down, and the share of the weight down to each."""
+    order = np.argsort(-logits, kind="stable")
+    running = np.cumsum(weights[order], dtype=np.float64)
+    return logits[order].astype(np.float32), running / running[-1]

@@ -1,0 +1,47 @@
+"""The choice of parts that makes one encoder the published one, or ours."""
+
+from typing import Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from gvdnn.runs.settings import Settings
+
+
+class LinearInput(Settings):
+    """The five features, standardised."""
+
+    kind: Literal["linear"]
+    mean: tuple[float, float, float, float, float]  # of q, t, x, y, z
+    spread: tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat]
+    max_charge: PositiveFloat | None  # p.e.
+    time_order: bool  # add sinusoidal positions
+
+
+class LightconeInput(Settings):
+    """Features of each hit's causal neighbourhood, and an attention bias from each pair's separation."""
+
+    kind: Literal["lightcone"]
+    best_hits: PositiveInt | None  # attend to only so many hits, the most coincident
+    pair_width: PositiveInt
+
+
+class Architecture(Settings):
+    embedding: LinearInput | LightconeInput = Field(discriminator="kind")
+    width: PositiveInt
+    layers: PositiveInt
+    heads: PositiveInt
+    feed_forward: PositiveInt
+    pre_norm: bool
+    activation: Literal["relu", "gelu"]
+    pooling: Literal["class_token", "mean", "attention"]
+    head: tuple[PositiveInt, ...]  # hidden widths: of the event classifier, or of the |t_res| regression
+
+    @model_validator(mode="after")
+    def _heads_share_the_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"the width {self.width} is not a multiple of the {self.heads} heads")
+        return self
+
+    @property
+    def best_hits(self) -> int | None:
+        return self.embedding.best_hits if self.embedding.kind == "lightcone" else None

@@ -1,0 +1,85 @@
+"""The cascade: from prepared events to a verdict on each."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+import awkward as ak
+import pyarrow as pa
+import torch
+
+from gvdnn.events.arrays import from_awkward
+from gvdnn.events.prepare import prepare
+from gvdnn.events.selection import Selection, count_strings
+from gvdnn.events.table import Array, Events
+from gvdnn.pipeline.card import StageName
+from gvdnn.pipeline.predictions import Status, Verdicts, as_table
+from gvdnn.pipeline.stage import Stage, load_stages, passes, score
+from gvdnn.runs.errors import UserError
+
+MAX_HITS = 4096  # attention takes memory as the square of the hits: about 0.7 GB here
+
+
+def find_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.zeros(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(f"device={name} is not available: {str(error).splitlines()[0]}") from None
+
+
+class Pipeline:
+    """A trained model. It runs the stages that it has, which need not be all three."""
+
+    def __init__(self, stages: Mapping[StageName, Stage]) -> None:
+        self.stages = dict(stages)
+        self.detector = next(iter(stages.values())).card.detector
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str], device: str = "auto") -> Self:
+        stages = load_stages(Path(folder).expanduser())
+        for stage in stages.values():
+            stage.network.to(find_device(device))
+        return cls(stages)
+
+    def __call__(self, events: ak.Array, *, cascade: bool = True, hits: bool = False) -> ak.Array:
+        """One record for each of `events`, whose `hits` hold q, t, x, y, z. The fields are those of `predict`."""
+        given = from_awkward(events)
+        given.hits.pop("index", None)  # `hit_index` is to point into this array, not into the file it came from
+        return ak.from_arrow(self.predict(prepare(given), cascade=cascade, hits=hits))
+
+    def predict(self, events: Events, *, cascade: bool, hits: bool) -> pa.Table:
+        return as_table(events, self.judge(events, cascade=cascade), hits=hits)
+
+    def judge(self, events: Events, *, cascade: bool) -> Verdicts:
+        """Without `cascade`, stages also score the events that an earlier one stopped. The status is the same."""
+        self.detector.refuse_outside(events)
+        verdicts = Verdicts.blank(events)
+        verdicts.stop(events.n_hits == 0, Status.empty)
+        verdicts.stop(events.n_hits > MAX_HITS, Status.too_many_hits)
+        scorable = verdicts.alive
+
+        def due() -> Array:
+            return verdicts.alive if cascade else scorable
+
+        if stage := self.stages.get("eas_suppression"):
+            chosen = due()
+            verdicts.eas_logit[chosen] = score(stage.network, events.take(chosen))
+            verdicts.stop(~passes(verdicts.eas_logit, stage.card.threshold.logit), Status.eas_suppressed)
+
+        if stage := self.stages.get("noise_filter"):
+            chosen = due()
+            verdicts.hit_scores[events.per_hit(chosen)] = score(stage.network, events.take(chosen))
+            signal = passes(verdicts.hit_scores[:, 0], stage.card.threshold.logit)
+            verdicts.n_signal_hits[chosen] = events.count(signal)[chosen]
+            verdicts.n_signal_strings[chosen] = count_strings(events, signal)[chosen]
+
+        if stage := self.stages.get("nu_selection"):
+            verdicts.stop(~Selection.named(stage.card.selection).passes(events, signal), Status.too_few_signal_hits)
+            chosen = due() & (verdicts.n_signal_hits >= stage.card.min_hits)
+            verdicts.nu_logit[chosen] = score(stage.network, events.keep_hits(signal).take(chosen))
+            verdicts.stop(~passes(verdicts.nu_logit, stage.card.threshold.logit), Status.rejected)
+            verdicts.stop(verdicts.alive, Status.candidate)
+        return verdicts

@@ -1,0 +1,1 @@
+"""Scoring files in bulk, and accounting for every event."""

@@ -1,0 +1,99 @@
+"""Batches, each a pure function of seed, step and rank."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from gvdnn.events.table import FEATURES, Array, Events
+from gvdnn.networks.ragged import Ragged
+from gvdnn.training.settings import Augmentation
+
+
+class Batch(NamedTuple):
+    events: Ragged  # the labelled events, and after them the domain events
+    neutrino: Tensor  # (labelled events,)
+    n_true_hits: Tensor  # (labelled events,)
+    signal: Tensor  # (labelled hits,)
+    t_res: Tensor  # (labelled hits,) ns; NaN where the source has none
+    measured: Tensor  # (domain events,) False for Monte Carlo
+
+
+class Draw(NamedTuple):
+    """So many of `events` for each batch, going round and round `order`."""
+
+    events: Events
+    order: Array
+    size: int
+
+    def at(self, turn: int) -> Events:
+        return self.events.take(self.order[(turn * self.size + np.arange(self.size)) % len(self.order)])
+
+
+def shares(mixture: Mapping[str, float], size: int) -> list[int]:
+    """Whole numbers in the mixture's proportions, which add up to `size`."""
+    edges = np.round(size * np.cumsum([0, *mixture.values()]) / sum(mixture.values()))
+    return list(map(int, np.diff(edges)))
+
+
+class Batches(Dataset[Batch]):
+    def __init__(
+        self,
+        n_steps: int,
+        labelled: list[Draw],
+        simulated: list[Draw],
+        measured: list[Draw],
+        augmentation: Augmentation | None,
+        seed: int,
+        rank: int,
+        n_ranks: int,
+    ) -> None:
+        self.n_steps, self.seed, self.rank, self.n_ranks = n_steps, seed, rank, n_ranks
+        self.labelled, self.domain, self.augmentation = labelled, simulated + measured, augmentation
+        sizes = [sum(draw.size for draw in draws) for draws in (simulated, measured)]
+        self.measured = torch.from_numpy(np.repeat([False, True], sizes))
+
+    def __len__(self) -> int:
+        return self.n_steps
+
+    def __getitem__(self, step: int) -> Batch:
+        turn = step * self.n_ranks + self.rank
+        random = np.random.default_rng([self.seed, step, self.rank])
+        labelled = Events.concatenate([draw.at(turn) for draw in self.labelled])
+        # Measured events are nearly all down-going. Flipped at random, direction cannot give their domain away.
+        events = Events.concatenate([labelled, *(flip_z(draw.at(turn), random) for draw in self.domain)])
+        order = np.arange(labelled.offsets[-1])
+        if self.augmentation:
+            events, order = augment(events, self.augmentation, random)
+            order = order[: labelled.offsets[-1]]
+        truth = (
+            labelled.rows.neutrino,
+            labelled.rows.n_true_hits,
+            labelled.hits.signal[order],
+            labelled.hits.t_res[order],
+        )
+        neutrino, n_true_hits, signal, t_res = map(torch.from_numpy, truth)
+        return Batch(Ragged.of(events), neutrino, n_true_hits, signal, t_res, self.measured)
+
+
+def flip_z(events: Events, random: np.random.Generator) -> Events:
+    return events.with_hits(z=events.hits.z * events.per_hit(random.choice(np.float32([-1, 1]), len(events))))
+
+
+def augment(events: Events, augmentation: Augmentation, random: np.random.Generator) -> tuple[Events, Array]:
+    """Rotate each event about the vertical and add Gaussian noise. Also gives the hits' new order in time."""
+    hits = events.hits.only(*FEATURES)
+    if augmentation.rotate:
+        angle = 2 * np.pi * random.random(len(events), np.float32)
+        cos, sin = events.per_hit(np.cos(angle)), events.per_hit(np.sin(angle))
+        hits.update(x=cos * hits.x - sin * hits.y, y=sin * hits.x + cos * hits.y)
+    for name, sigma in zip(FEATURES, augmentation.sigma, strict=True):
+        if sigma:
+            hits[name] = hits[name] + sigma * random.standard_normal(len(hits.t), np.float32)
+    hits["q"] = np.maximum(hits.q, 0)
+    # Complex numbers sort by their real part first. They are nearly in order, so this is far quicker than lexsort.
+    order = np.argsort(events.per_hit(np.arange(len(events))) + 1j * hits.t, kind="stable")
+    return Events(events.offsets, hits.take(order), events.rows), order

@@ -1,0 +1,61 @@
+"""A stage's samples, as Lightning takes them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader
+
+from gvdnn.events.keys import Split
+from gvdnn.runs.errors import UserError
+from gvdnn.training.batches import Batch, Batches, Draw, shares
+from gvdnn.training.samples import Samples
+from gvdnn.training.settings import Recipe, StageSettings
+
+VALIDATION_BATCH = 1024
+
+
+class StageData(LightningDataModule):
+    """Every step mixes labelled Monte Carlo and, if there are measured events, as many of those as of DA-MC."""
+
+    def __init__(
+        self, samples: Samples, settings: StageSettings, recipe: Recipe, steps: int, validation_events: int, seed: int
+    ) -> None:
+        super().__init__()
+        self.samples, self.augmentation, self.steps, self.seed = samples, settings.augmentation, steps, seed
+        self.random = np.random.default_rng(seed)
+        self.labelled = self._draws(settings.mixture, recipe.batch_size, Split.TRAIN)
+        self.simulated, self.measured = [], []
+        if "exp" in samples:
+            self.simulated = self._draws(settings.da.mixture, recipe.domain_batch_size, Split.TRAIN, domain=True)
+            self.measured = self._draws({"exp": 1}, recipe.domain_batch_size, Split.TRAIN, domain=True)
+        available = sum(len(samples[name].splits[Split.VALIDATION]) for name in settings.mixture)
+        self.validation = self._draws(settings.mixture, min(VALIDATION_BATCH, max(available, 4)), Split.VALIDATION)
+        self.validation_steps = -(-min(validation_events, available) // VALIDATION_BATCH)
+
+    def _draws(self, mixture: Mapping[Any, float], size: int, split: Split, domain: bool = False) -> list[Draw]:
+        draws = []
+        for name, share in zip(mixture, shares(mixture, size), strict=True):
+            events = self.samples[name].splits[split]
+            eligible = np.flatnonzero(events.rows.in_domain) if domain else np.arange(len(events))
+            if not len(eligible):
+                raise UserError(
+                    f"{self.samples[name].sources[0]}: no event of {name} passes the cut of domain adaptation; "
+                    "lower da.min_clustered_hits, or train without adaptation by data.events.exp=0"
+                )
+            draws.append(Draw(events, self.random.permutation(eligible), share))
+        return draws
+
+    def batches(self, rank: int = 0, n_ranks: int = 1) -> Batches:
+        return Batches(
+            self.steps, self.labelled, self.simulated, self.measured, self.augmentation, self.seed, rank, n_ranks
+        )
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        assert self.trainer
+        return DataLoader(self.batches(self.trainer.global_rank, self.trainer.world_size), batch_size=None)
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        batches = Batches(self.validation_steps, self.validation, [], [], None, self.seed, rank=0, n_ranks=1)
+        return DataLoader(batches, batch_size=None)

@@ -1,0 +1,160 @@
+"""The three stages as LightningModules on one base."""
+
+import math
+from abc import abstractmethod
+from typing import ClassVar, Generic, TypeVar
+
+import torch
+from lightning import LightningModule
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torchmetrics import MetricCollection
+from torchmetrics.classification import BinaryPrecision, BinaryRecall
+
+from gvdnn.networks.adversary import DomainClassifier
+from gvdnn.networks.losses import focal_loss, t_res_loss
+from gvdnn.pipeline.card import StageName
+from gvdnn.pipeline.stage import build_network
+from gvdnn.runs.errors import UserError
+from gvdnn.training import assessment
+from gvdnn.training.assessment import Assessment
+from gvdnn.training.batches import Batch
+from gvdnn.training.metrics import BackgroundAtRecall
+from gvdnn.training.samples import Samples
+from gvdnn.training.settings import (
+    EasSuppressionSettings,
+    EventStageSettings,
+    NoiseFilterSettings,
+    NuSelectionSettings,
+    Recipe,
+    StageSettings,
+)
+
+S = TypeVar("S", bound=StageSettings)
+E = TypeVar("E", bound=EventStageSettings)
+
+
+class StageModule(LightningModule, Generic[S]):
+    """A network learning its task on labelled events, while a domain classifier works against its encoder."""
+
+    name: ClassVar[StageName]
+
+    def __init__(self, settings: S, recipe: Recipe, steps: int) -> None:
+        super().__init__()
+        self.settings, self.recipe, self.steps = settings, recipe, steps
+        self.network = build_network(self.name, recipe.architecture)
+        self.adversary = DomainClassifier(recipe.architecture.width, recipe.domain_classifier)
+        self.metrics = self.new_metrics().clone(prefix="val/")
+
+    @abstractmethod
+    def task_losses(self, scores: Tensor, batch: Batch) -> dict[str, Tensor]:
+        """The terms of the loss on the labelled events, each already weighted."""
+
+    @abstractmethod
+    def new_metrics(self) -> MetricCollection: ...
+
+    @abstractmethod
+    def update_metrics(self, scores: Tensor, batch: Batch) -> None: ...
+
+    @abstractmethod
+    def assess(self, samples: Samples) -> Assessment:
+        """Set the trained stage's threshold, and measure it there."""
+
+    def training_step(self, batch: Batch, step: int) -> Tensor:
+        latent, scores = self.network(batch.events)
+        terms, extras = self.task_losses(scores, batch), {}
+        if len(batch.measured):
+            logits = self.adversary(latent[-len(batch.measured) :])
+            terms["domain"] = self.settings.da.weight * binary_cross_entropy_with_logits(logits, batch.measured.float())
+            extras = {
+                "domain_accuracy": ((logits >= 0) == batch.measured).float().mean(),
+                "lambda": self.adversary.strength,
+            }
+        loss = torch.stack(list(terms.values())).sum()
+        self._refuse_nan(loss)
+        logged = {"loss": loss} | {f"{name}_loss": term for name, term in terms.items()} | extras
+        self.log_dict({f"train/{name}": value for name, value in logged.items()}, batch_size=len(batch.neutrino))
+        return loss
+
+    def validation_step(self, batch: Batch, step: int) -> None:
+        scores = self.network(batch.events).scores
+        loss = torch.stack(list(self.task_losses(scores, batch).values())).sum()
+        self._refuse_nan(loss)
+        self.log("val/loss", loss, batch_size=len(batch.neutrino))
+        self.update_metrics(scores, batch)
+        self.log_dict(self.metrics, batch_size=len(batch.neutrino))
+
+    def _refuse_nan(self, loss: Tensor) -> None:
+        if not math.isfinite(loss.item()):
+            raise UserError(
+                f"{self.name}: the loss turned {loss.item()} at step {self.global_step}, so this stage is not saved; "
+                f"lower encoder.{self.name}.optimizer.lr, or check that times are in ns"
+            )
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        settings = self.recipe.optimizer
+        optimizer = torch.optim.AdamW(self.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True)
+
+        def rate(step: int) -> float:
+            rise = (step + 1) / (settings.warmup * self.steps + 1)
+            return min(1.0, rise, 2 * (1 - step / self.steps) if settings.decay else 1.0)
+
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rate)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+
+class EventModule(StageModule[E]):
+    def labels(self, batch: Batch) -> Tensor:
+        return batch.neutrino & (batch.n_true_hits >= self.settings.min_true_hits)
+
+    def task_losses(self, scores: Tensor, batch: Batch) -> dict[str, Tensor]:
+        return {"focal": focal_loss(scores[: len(batch.neutrino)], self.labels(batch), self.settings.focal_gamma)}
+
+    def new_metrics(self) -> MetricCollection:
+        return MetricCollection({"eas_passing_at_90_recall": BackgroundAtRecall(0.9)})
+
+    def update_metrics(self, scores: Tensor, batch: Batch) -> None:
+        clear = self.labels(batch) == batch.neutrino  # faint neutrinos are neither signal nor air showers
+        self.metrics.update(scores[clear], batch.neutrino[clear])
+
+
+class EasSuppression(EventModule[EasSuppressionSettings]):
+    name = "eas_suppression"
+
+    def assess(self, samples: Samples) -> Assessment:
+        return assessment.of_eas_suppression(self.network, samples, self.settings)
+
+
+class NuSelection(EventModule[NuSelectionSettings]):
+    name = "nu_selection"
+
+    def assess(self, samples: Samples) -> Assessment:
+        return assessment.of_nu_selection(self.network, samples, self.settings)
+
+
+class NoiseFilter(StageModule[NoiseFilterSettings]):
+    name = "noise_filter"
+
+    def task_losses(self, scores: Tensor, batch: Batch) -> dict[str, Tensor]:
+        logit, t_res = scores[: len(batch.signal)].unbind(1)
+        timed = batch.signal & batch.t_res.isfinite()
+        return {
+            "class": binary_cross_entropy_with_logits(logit, batch.signal.float()),
+            "t_res": self.settings.t_res_weight
+            * t_res_loss(t_res[timed], batch.t_res[timed], self.settings.t_res_knee),
+        }
+
+    def new_metrics(self) -> MetricCollection:
+        return MetricCollection(
+            {"hit_precision": BinaryPrecision(), "hit_recall": BinaryRecall()}, compute_groups=False
+        )
+
+    def update_metrics(self, scores: Tensor, batch: Batch) -> None:
+        self.metrics.update(scores[:, 0] >= 0, batch.signal)
+
+    def assess(self, samples: Samples) -> Assessment:
+        return assessment.of_noise_filter(self.network, samples, self.settings)
+
+
+MODULES = {module.name: module for module in (EasSuppression, NoiseFilter, NuSelection)}

@@ -1,0 +1,176 @@
+"""The settings of `gvdnn.train`. `conf/` says what each one means."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from gvdnn.events.selection import Selection
+from gvdnn.networks.architecture import Architecture
+from gvdnn.pipeline.card import StageName
+from gvdnn.runs.settings import Settings
+from gvdnn.runs.tracking import Tracking
+from gvdnn.simulation.settings import Simulation
+
+ClassName = Literal["eas", "nu_atm", "nu_cosm"]
+SampleName = Literal["eas", "nu_atm", "nu_cosm", "exp"]
+Fraction = Annotated[float, Field(gt=0, lt=1)]
+SelectionName = Annotated[str, AfterValidator(lambda name: str(Selection.named(name)))]
+Files = str | list[str] | None
+
+
+def _without_zeros(mixture: dict[ClassName, float]) -> dict[ClassName, float]:
+    if not any(mixture.values()):
+        raise ValueError("at least one class needs a share above 0")
+    return {name: share for name, share in mixture.items() if share}
+
+
+Mixture = Annotated[dict[ClassName, NonNegativeFloat], AfterValidator(_without_zeros)]
+
+
+class Augmentation(Settings):
+    sigma: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
+    rotate: bool
+
+
+class Adaptation(Settings):
+    max_lambda: NonNegativeFloat
+    weight: NonNegativeFloat
+    mixture: Mixture
+
+
+class StageSettings(Settings):
+    events: PositiveInt
+    mixture: Mixture
+    augmentation: Augmentation
+    da: Adaptation
+    selection: SelectionName
+
+
+class EventStageSettings(StageSettings):
+    focal_gamma: NonNegativeFloat
+    min_true_hits: NonNegativeInt
+
+    @model_validator(mode="after")
+    def _has_both_sides(self) -> Self:
+        if "eas" not in self.mixture or len(self.mixture) < 2:
+            raise ValueError("the mixture needs eas and a class of neutrinos")
+        return self
+
+
+class EasSuppressionSettings(EventStageSettings):
+    recall: Fraction
+
+
+class NoiseFilterSettings(StageSettings):
+    t_res_weight: NonNegativeFloat
+    t_res_knee: PositiveFloat
+    threshold: Fraction
+
+
+class NuSelectionSettings(EventStageSettings):
+    min_hits: PositiveInt
+    suppression: float = Field(gt=1)
+
+    @model_validator(mode="after")
+    def _candidates_are_scored(self) -> Self:
+        if Selection.named(self.selection).hits < self.min_hits:
+            raise ValueError(f"the selection {self.selection} asks for fewer hits than min_hits={self.min_hits}")
+        return self
+
+
+class Stages(Settings):
+    eas_suppression: EasSuppressionSettings
+    noise_filter: NoiseFilterSettings
+    nu_selection: NuSelectionSettings
+    anais: Any  # checked when it is the stage that runs
+
+
+class Optimizer(Settings):
+    lr: PositiveFloat
+    weight_decay: NonNegativeFloat
+    warmup: float = Field(ge=0, lt=1)
+    decay: bool
+    max_gradient_norm: PositiveFloat | None
+
+
+class Recipe(Settings):
+    """One stage's block of an encoder file."""
+
+    architecture: Architecture
+    optimizer: Optimizer
+    batch_size: int = Field(ge=4)
+    domain_batch_size: PositiveInt
+    domain_classifier: tuple[PositiveInt, ...]
+
+
+class Data(Settings):
+    simulated: bool
+    events: dict[SampleName, NonNegativeInt]
+    eas: Files = None
+    nu_atm: Files = None
+    nu_cosm: Files = None
+    exp: Files = None
+    neutron: None = None  # these three are for ANAIS alone
+    blank: None = None
+    background: None = None
+
+    @property
+    def has_measured(self) -> bool:
+        return bool(self.events["exp"] and (self.simulated or self.exp))
+
+
+class SharedAdaptation(Settings):
+    max_lambda: NonNegativeFloat | None
+    min_clustered_hits: NonNegativeInt
+
+
+class TrainerSettings(Settings):
+    accelerator: Literal["auto", "cpu", "gpu", "cuda"]
+    devices: Literal[1]
+    precision: Literal["32-true", "bf16-mixed"]
+    max_steps: PositiveInt | None
+    validations: PositiveInt
+    validation_events: PositiveInt
+    log_every_n_steps: PositiveInt
+
+
+class Training(Settings):
+    stage: Literal["eas_suppression", "noise_filter", "nu_selection", "all", "anais"]
+    upstream: Path | None
+    seed: int = Field(ge=0, lt=2**32)
+    cache: Path
+    detector: str
+    data: Data
+    simulation: Simulation
+    stages: Stages
+    encoder: dict[StageName, Recipe]
+    da: SharedAdaptation
+    trainer: TrainerSettings
+    logger: Tracking
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if self.encoder["noise_filter"].architecture.best_hits:
+            raise ValueError("encoder.noise_filter cannot have best_hits: it must score every hit")
+        if self.upstream and self.stage != "nu_selection":
+            raise ValueError("upstream= goes with stage=nu_selection only")
+        return self
+
+    def of_stage(self, name: StageName) -> StageSettings:
+        """A stage's settings, with the top-level lambda in place of its own where one is given."""
+        settings: StageSettings = getattr(self.stages, name)
+        if self.da.max_lambda is None:
+            return settings
+        return settings.model_copy(update={"da": settings.da.model_copy(update={"max_lambda": self.da.max_lambda})})
+
+    def steps(self, name: StageName) -> int:
+        return self.trainer.max_steps or -(-self.of_stage(name).events // self.encoder[name].batch_size)

@@ -12,7 +12,7 @@ photoelectron: measure  # from sparse pulses, or the charges of one photoelectro
 simulated_events: {neutron: 300000, blank: 400000, background: 1000000}
 
 input:
-  names:  # ours: yours. Any other of our columns can be added, as in +stage.input.names.P1=p1
+  names:  # ours: yours, or a formula in yours. Any other of our columns can be added, as in +stage.input.names.P1=p1
     pmt0: pmt0
     pmt1: pmt1
     detector: detector
@@ -35,6 +35,9 @@ pulses:  # the paper does not give these
   peak_level: 0.8  # mV after the low-pass filter
   sparse_peaks: 8  # a PMT's pulse with at most so many peaks gives a single photoelectron,
   photoelectron_window: 40.0  # integrated over so many ns
+  decay: 230.0  # ns: the scintillation shape that the features like0 and like1 compare with
+  slow_decay: 1200.0
+  slow_share: 0.15
 
 populations:
   neutron_energy: [1.0, 2.0]  # keV

@@ -8,11 +8,15 @@ from gvdnn.events.table import Columns
 
 CAPS = (50, 100, 200, 300, 400, 500, 600, 700, 800)  # ns
 PAPER = ("P1", "P2", "mu_p", *(f"CAP{time}" for time in CAPS), "Asynphe", "n0", "n1")
-TIMES = np.array(CAPS)
+EXTRA = ("flash", "flash_share", "prompt", "like0", "like1", "per_peak")
+PROMPT = 15  # ns, which hold most of one photoelectron
+TIMES = np.array([PROMPT, *CAPS])
 
 
 def measure(records: Columns, digitizer: Digitizer, settings: PulseSettings) -> Columns:
-    """Replace the waveforms by all that needs no calibration. A record's `status`, if it has one, stands."""
+    """Replace the waveforms by all that can be known before `calibration`. A record's `status`, if it has one, stands."""
+    if "pmt0" not in records:  # a feature table
+        return records
     pulses = measure_pulses(records.pmt0, records.pmt1, TIMES, digitizer, settings)
     total = pulses.charge.sum(axis=1)
     until = dict(zip(TIMES.tolist(), total.T, strict=False))
@@ -21,6 +25,7 @@ def measure(records: Columns, digitizer: Digitizer, settings: PulseSettings) -> 
         found = {"P1": 1 - until[100] / until[600], "P2": until[50] / until[600], "mu_p": pulses.mean_time}
         found |= {f"CAP{time}": until[time] / total[:, -1] for time in CAPS}
     by_pmt = {"n": pulses.peaks, "rms": pulses.rms, "area": pulses.area, "single": pulses.single}
+    by_pmt |= {"like": pulses.likelihood, "flash": pulses.flash, "prompt": pulses.charge[:, :, 0]}
     found |= {f"{name}{pmt}": values[:, pmt] for name, values in by_pmt.items() for pmt in (0, 1)} | {"t0": t0}
 
     status = records.get("status", np.zeros(len(t0), np.int8))

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
@@ -36,6 +36,15 @@ class PulseSettings(Settings):
     peak_level: PositiveFloat  # mV
     sparse_peaks: PositiveInt
     photoelectron_window: PositiveFloat  # ns
+    decay: PositiveFloat  # ns
+    slow_decay: PositiveFloat  # ns
+    slow_share: float = Field(ge=0, le=1)
+
+    def log_density(self, time: Array) -> Array:
+        """Of scintillation light, per ns, at `time` ns after its start."""
+        parts = ((1 - self.slow_share, self.decay), (self.slow_share, self.slow_decay))
+        density = sum(share / decay * np.exp(-time / decay) for share, decay in parts)
+        return np.asarray(np.log(density + np.finfo(float).tiny))
 
 
 class Pulses(NamedTuple):
@@ -47,6 +56,8 @@ class Pulses(NamedTuple):
     area: Array  # from the PMT's own trigger to the record's end
     peaks: Array
     single: Array  # the charge of the last peak, where that is a lone photoelectron in a sparse pulse, or NaN
+    flash: Array  # mV after the low-pass filter, at the summed pulse's first peak
+    likelihood: Array  # the mean log density of the later peaks' times, by height; with none, that of the last sample
     mean_time: Array  # (events,) ns after the earlier trigger, of the summed pulse's peaks, by height
     charge: Array  # (events, 2, times + 1), from the earlier trigger to each time, and to the record's end
 
@@ -98,58 +109,67 @@ def measure_pulses(pmt0: Array, pmt1: Array, times: Array, digitizer: Digitizer,
         area=np.zeros((events, 2)),
         peaks=np.zeros((events, 2)),
         single=np.full((events, 2), np.nan),
+        flash=np.zeros((events, 2)),
+        likelihood=np.zeros((events, 2)),
         mean_time=np.full(events, np.nan),
         charge=np.zeros((events, 2, len(edges) + 1)),
     )
     dtype = np.result_type(pmt0, pmt1)
     # Integer sums are exact, so that a flat top stays flat, and they are the faster ones.
-    sums = np.zeros((2, 3, pmt0.shape[1] + 2), np.float64 if dtype.kind == "f" else np.int64)
-    _measure(np.ascontiguousarray(pmt0, dtype), np.ascontiguousarray(pmt1, dtype), edges, rules, sums, pulses)
+    sums = np.zeros((3, pmt0.shape[1] + 2), np.float64 if dtype.kind == "f" else np.int64)
+    shape = settings.log_density(np.arange(pmt0.shape[1]) * rules.period)
+    _measure(np.ascontiguousarray(pmt0, dtype), np.ascontiguousarray(pmt1, dtype), edges, shape, rules, sums, pulses)
     return pulses
 
 
 @kernel
-def _measure(pmt0: Array, pmt1: Array, edges: Array, rules: _Rules, sums: Array, out: Pulses) -> None:
-    samples, width = pmt0.shape[1], rules.low_pass
+def _measure(pmt0: Array, pmt1: Array, edges: Array, shape: Array, rules: _Rules, sums: Array, out: Pulses) -> None:
+    """Index 2 of `smooth`, `floors` and `peaks` is the summed pulse. `smooth[i]` is centred on sample i + lag."""
+    samples, lag, gain = pmt0.shape[1], rules.low_pass - 1, rules.low_pass**2
     unit = rules.millivolts * rules.period
-    filtered = samples - 2 * width + 2  # where the filter lies wholly within the record
-    baselines, peaks = np.empty(2), np.empty(samples, np.int64)
-    total = np.empty(filtered, sums.dtype)
+    smooth = np.empty((3, samples - 2 * lag), sums.dtype)
+    baselines, floors = np.empty(2), np.empty(3)
+    peaks, counts = np.empty((3, samples), np.int64), np.empty(3, np.int64)
     for event in range(len(pmt0)):
         start = samples
         for pmt in range(2):
-            trace = pmt1[event] if pmt else pmt0[event]
-            once, smooth = sums[pmt, 0], sums[pmt, 2, :filtered]
-            _filter(trace, rules.sign, width, once, sums[pmt, 1], smooth)
+            trace, once = pmt1[event] if pmt else pmt0[event], sums[pmt, : samples + 1]
+            _filter(trace, rules.sign, rules.low_pass, once, sums[2], smooth[pmt])
             baseline = baselines[pmt] = once[rules.baseline] / rules.baseline
+            floors[pmt], counts[pmt] = baseline * gain, 0
             out.rms[event, pmt] = _rms(trace[: rules.baseline], rules.sign * baseline) * rules.millivolts
-            trigger = _find_trigger(once[: samples + 1], baseline, rules)
-            if trigger == samples:
-                continue
-            start = min(start, trigger)
-            out.trigger[event, pmt] = trigger * rules.period
-            out.area[event, pmt] = _charge(once, baseline, trigger, samples) * unit
-            count = _find_peaks(smooth, (baseline + rules.peak_level) * width**2, peaks)
-            out.peaks[event, pmt] = count
-            if 2 <= count <= rules.sparse_peaks:
-                last, half = peaks[count - 1] + width - 1, rules.half_window
-                if peaks[count - 1] - peaks[count - 2] >= 2 * half and trigger + rules.tail <= last <= samples - half:
-                    out.single[event, pmt] = _charge(once, baseline, last - half, last + half) * unit
-        if start == samples:
+            trigger = _find_trigger(once, baseline, rules)
+            if trigger < samples:
+                start = min(start, trigger)
+                counts[pmt] = _find_peaks(smooth[pmt], floors[pmt] + rules.peak_level * gain, peaks[pmt])
+                out.trigger[event, pmt], out.peaks[event, pmt] = trigger * rules.period, counts[pmt]
+                out.area[event, pmt] = _charge(once, baseline, trigger, samples) * unit
+                out.single[event, pmt] = _single(once, baseline, trigger, peaks[pmt, : counts[pmt]], rules) * unit
+
+        np.add(smooth[0], smooth[1], smooth[2])
+        floors[2] = floors[0] + floors[1]
+        counts[2] = _find_peaks(smooth[2], floors[2] + rules.peak_level * gain, peaks[2])
+        first, moment, weight = -1, 0.0, 0.0
+        for peak in peaks[2, : counts[2]]:
+            if peak + lag >= start:
+                first = peak if first < 0 else first
+                moment += (smooth[2, peak] - floors[2]) * (peak + lag - start)
+                weight += smooth[2, peak] - floors[2]
+        if first < 0:
             continue
+        out.mean_time[event] = moment / weight * rules.period
+
         for pmt in range(2):
             for edge in range(len(edges) + 1):
                 stop = min(start + edges[edge], samples) if edge < len(edges) else samples
-                out.charge[event, pmt, edge] = _charge(sums[pmt, 0], baselines[pmt], start, stop) * unit
-        for sample in range(filtered):
-            total[sample] = sums[0, 2, sample] + sums[1, 2, sample]
-        floor, moment, weight = baselines.sum() * width**2, 0.0, 0.0
-        for peak in range(_find_peaks(total, floor + rules.peak_level * width**2, peaks)):
-            height, delay = total[peaks[peak]] - floor, peaks[peak] + width - 1 - start
-            if delay >= 0:
-                moment += height * delay
-                weight += height
-        out.mean_time[event] = moment / weight * rules.period
+                out.charge[event, pmt, edge] = _charge(sums[pmt], baselines[pmt], start, stop) * unit
+            out.flash[event, pmt] = (smooth[pmt, first] - floors[pmt]) / gain * rules.millivolts
+            moment = weight = 0.0
+            for peak in peaks[pmt, : counts[pmt]]:
+                if peak > first + rules.low_pass:
+                    moment += (smooth[pmt, peak] - floors[pmt]) * shape[peak - first]
+                    weight += smooth[pmt, peak] - floors[pmt]
+            out.likelihood[event, pmt] = moment / weight if weight else shape[-1]
 
 
 @kernel
@@ -176,6 +196,16 @@ def _rms(trace: Array, mean: float) -> float:
 @kernel
 def _charge(once: Array, baseline: float, start: int, stop: int) -> float:
     return float(once[stop] - once[start] - baseline * (stop - start))
+
+
+@kernel
+def _single(once: Array, baseline: float, trigger: int, peaks: Array, rules: _Rules) -> float:
+    half = rules.half_window
+    if 2 <= len(peaks) <= rules.sparse_peaks and peaks[-1] - peaks[-2] >= 2 * half:
+        last = peaks[-1] + rules.low_pass - 1
+        if trigger + max(rules.tail, half) <= last < len(once) - half:
+            return _charge(once, baseline, last - half, last + half)
+    return np.nan
 
 
 @kernel

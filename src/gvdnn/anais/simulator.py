@@ -13,6 +13,7 @@ from gvdnn.runs.errors import UserError
 from gvdnn.runs.settings import Settings
 
 Run = Literal["neutron", "blank", "background"]
+RUNS: tuple[Run, ...] = get_args(Run)
 Share = Annotated[float, Field(ge=0, le=1)]
 Range = tuple[PositiveFloat, PositiveFloat]
 
@@ -118,7 +119,7 @@ class Simulator(Settings):
 
     def records(self, run: Run, events: int, seed: int) -> Iterator[Columns]:
         """Chunks of records with `time` in s, and the truth: `kind`, a position in `rates`, and `true_energy` in keV."""
-        rng = np.random.default_rng([seed, get_args(Run).index(run)])
+        rng = np.random.default_rng([seed, RUNS.index(run)])
         hiss = rng.standard_normal(2**20, np.float32)
         elapsed = 0.0
         while events:

@@ -1,0 +1,232 @@
+"""A study's numbers, and its page."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gvdnn.anais import figures
+from gvdnn.anais.physics import Estimate
+from gvdnn.anais.study import OLD_CUTS, PAPERS_BDT, Study
+from gvdnn.analysis.page import Block, Headline, Page, Picture, Section, Table
+from gvdnn.analysis.statistics import CONFIDENCE
+
+SIMULATED = "Simulated events. These figures describe gvdnn's noise model, not the ANAIS-112 experiment."
+NO_LIVE_TIME = (
+    "The background's live time was not given (stage.live_days), so rates and sensitivities are only relative."
+)
+
+
+def metrics_of(study: Study) -> dict[str, Any]:
+    """By filter. Rates and sensitivities are null without a live time, and where too few events pass."""
+
+    def absolute(estimate: Estimate | None) -> dict[str, float] | None:
+        return estimate._asdict() if estimate and study.live_days else None
+
+    metrics: dict[str, Any] = {}
+    bins, trained = list(pairwise(study.stage.physics.bins)), study.stage.populations.neutron_energy
+    for name, (_, _, _, outcome) in study.filters.items():
+        metrics[name] = {
+            "efficiency": {_span(energy): asdict(outcome.efficiency(energy)) for energy in (trained, *bins)},
+            "rate": {_span(energy): absolute(outcome.rate(energy)) for energy in (trained, *bins)},
+            "sensitivity": {str(one): absolute(outcome.sensitivity(one)) for one in study.stage.physics.modulation},
+            "gain": study.gain(name),
+            "gain_when_tuning": study.gain(name, tuned=True),
+        }
+        if name in study.classifiers:
+            auc, overtraining, efficiency, noise = study.checks(name)
+            metrics[name] |= {
+                "auc": auc,
+                "overtraining_p": dict(zip(("signal", "noise"), overtraining, strict=True)),
+                "at_papers_efficiency": {"efficiency": asdict(efficiency), "noise": asdict(noise)},
+            }
+    return metrics
+
+
+def summary_table(study: Study) -> Table:
+    physics, energy = study.stage.physics, study.stage.populations.neutron_energy
+    modulations = physics.modulation if study.live_days else []
+    header = [
+        "filter",
+        f"efficiency, {_span(energy)}",
+        f"corrected rate, {_span(energy)}",
+        *(f"sensitivity, {modulation}" for modulation in modulations),
+        f"gain, {physics.modulation[0]}",
+    ]
+    rows = [
+        [
+            name,
+            one.outcome.efficiency(energy),
+            _estimate(one.outcome.rate(energy)),
+            *(_estimate(one.outcome.sensitivity(modulation)) for modulation in modulations),
+            _gain(study.gain(name)),
+        ]
+        for name, one in study.filters.items()
+    ]
+    units = "Rates are in counts/keV/kg over the whole sample."
+    if study.live_days:
+        units = (
+            f"Rates are in counts/keV/kg/day, from {study.live_days:.3g} live days. Sensitivities are in sigma, for "
+            f"{len(study.grid.modules)} x {physics.mass:g} kg over {physics.days:g} days."
+        )
+    return Table(f"{units} The gain is in sensitivity over the old cuts. Intervals are {CONFIDENCE:.0%}.", header, rows)
+
+
+def status_table(study: Study) -> Table:
+    statuses = list(dict.fromkeys(status for sample in study.samples.values() for status in sample.statuses))
+    rows = [
+        [run, f"{sum(sample.statuses.values()):,}", *(f"{sample.statuses.get(status, 0):,}" for status in statuses)]
+        for run, sample in study.samples.items()
+    ]
+    return Table("The events read. Only those that are ok have features.", ["sample", "all", *statuses], rows)
+
+
+def page_of(study: Study, provenance: dict[str, str | Sequence[str]]) -> Page:
+    inputs = study.classifiers[study.model].forest.inputs
+    return Page(
+        title=f"ANAIS-112 event selection: {study.model} on {len(inputs)} features",
+        notices=[SIMULATED] if study.simulated else [] if study.live_days else [NO_LIVE_TIME],
+        headlines=_headlines(study),
+        sections=[_physics(study), _classifiers(study), _features(study), _populations(study)],
+        provenance=provenance | {f"data.{run}": sample.sources for run, sample in study.samples.items()},
+    )
+
+
+def _headlines(study: Study) -> list[Headline]:
+    modulation, energy = study.stage.physics.modulation[0], study.stage.populations.neutron_energy
+    own, old = study.filters[study.model].outcome, study.filters[OLD_CUTS].outcome
+    gain, sensitivity = f"{_gain(study.gain(study.model))} the old cuts'", own.sensitivity(modulation)
+    answer, detail = gain, "An absolute figure needs the live time, and enough events that pass."
+    if study.live_days and sensitivity:
+        answer, detail = f"{sensitivity.value:.2f} sigma", f"{sensitivity.low:.2f} to {sensitivity.high:.2f}; {gain}"
+    noise, papers = study.checks(study.model).noise, study.checks(PAPERS_BDT).noise
+    return [
+        Headline(f"Sensitivity to DAMA/LIBRA at {modulation}", answer, detail),
+        Headline(
+            f"Scintillation kept at {_span(energy)}",
+            _percent(own.efficiency(energy).value),
+            f"of {own.efficiency(energy).total:,} neutron events; the old cuts keep {_percent(old.efficiency(energy).value)}",
+        ),
+        Headline(
+            "Noise passing, at the paper's BDT's efficiency",
+            _percent(noise.value),
+            f"{noise.passed:,} of {noise.total:,} blank events; the paper's BDT passes {papers.passed:,}",
+        ),
+    ]
+
+
+def _physics(study: Study) -> Section:
+    bins, modules = list(pairwise(study.grid.edges)), study.grid.modules
+    blocks: list[Block] = [
+        summary_table(study),
+        Picture(
+            "efficiency-and-spectrum",
+            "Left: the share of neutron events kept. Right: the single-hit background after the muon veto and each "
+            "filter, divided by that share. What lies above the true scintillation is noise that passed.",
+            figures.efficiency_and_spectrum(study),
+        ),
+        "Each module and energy bin has its own threshold. For a classifier it minimises the passing background over "
+        "the squared efficiency; for the old cuts it gives the efficiency set in stage.old_cuts. Half of the events "
+        "that were not trained on set the thresholds, and every result in this section comes from the other half.",
+        Picture("efficiency-by-module", "The efficiency of each module.", figures.module_efficiencies(study)),
+    ]
+    if study.simulated:
+        truths = {name: study.truth(name) for name in study.filters}
+        blocks.append(
+            Table(
+                f"The simulator's truth at {_span(study.stage.populations.neutron_energy)}: the efficiency for the "
+                "background's scintillation, which the neutrons estimate, and the events of each kind that pass.",
+                ["filter", "true efficiency", *(kind.replace("_", " ") for kind in truths[OLD_CUTS][1])],
+                [[name, efficiency, *passing.values()] for name, (efficiency, passing) in truths.items()],
+            )
+        )
+    for name, one in study.filters.items():
+        rows = [
+            [_span(energy), one.outcome.efficiency(energy), count, _estimate(one.outcome.rate(energy))]
+            for energy, count in zip(bins, one.outcome.counts.sum(axis=0), strict=True)
+        ]
+        blocks.append(
+            Table(f"Spectrum: {name}", ["energy", "efficiency", "events", "corrected rate"], rows, folded=True)
+        )
+    for name in study.classifiers:
+        thresholds = study.filters[name].thresholds
+        rows = [[module, *(f"{cut:.3f}" for cut in row)] for module, row in zip(modules, thresholds, strict=True)]
+        blocks.append(Table(f"Thresholds: {name}", ["module", *map(_span, bins)], rows, folded=True))
+    return Section("Efficiency, spectrum and sensitivity", blocks)
+
+
+def _classifiers(study: Study) -> Section:
+    rows = []
+    for name in study.classifiers:
+        auc, overtraining, efficiency, noise = study.checks(name)
+        rows.append([name, f"{auc:.4f}", *(f"{p:.2g}" for p in overtraining), efficiency, noise])
+    table = Table(
+        "On the test populations. The Kolmogorov-Smirnov p-values compare their scores with the training's. A small "
+        "one means that the training's look too good; no result here rests on those. The last two columns use "
+        "thresholds that give the paper's BDT's efficiency in each bin.",
+        ["classifier", "AUC", "KS p, neutrons", "KS p, blank", "neutrons passing", "blank events passing"],
+        rows,
+    )
+    caption = (
+        "Scores of the training (lines) and test populations (points), and of the background at the same energies."
+    )
+    return Section("Scores and overtraining", [Picture("scores", caption, figures.score_distributions(study)), table])
+
+
+def _features(study: Study) -> Section:
+    rankings = []
+    for forest, importance, _ in study.classifiers.values():
+        order = np.argsort(-importance, kind="stable")
+        rankings.append({forest.inputs[i]: f"{rank} ({importance[i]:.3f})" for rank, i in enumerate(order, 1)})
+    separations = study.separations()
+    table = Table(
+        "Each feature's separation before training, from 0 to 1, and its rank (importance) afterwards. AdaBoost's "
+        "importance is TMVA's, and XGBoost's is the share of the total gain.",
+        ["feature", "separation", *study.classifiers],
+        [[name, f"{separations[name]:.3f}", *(ranks.get(name, "") for ranks in rankings)] for name in rankings[-1]],
+    )
+    caption = "The training populations, and the background at the same energies."
+    blocks: list[Block] = [Picture("features", caption, figures.feature_distributions(study)), table]
+    if pulses := figures.example_pulses(study):
+        blocks.insert(0, Picture("pulses", "Pulses from the first events of the neutron and blank samples.", pulses))
+    return Section("Pulses and features", blocks)
+
+
+def _populations(study: Study) -> Section:
+    steps = sorted(study.populations.flow, key=lambda step: list(study.samples).index(step.sample))
+    flow = [[run, cut, "not applied: no such column" if left is None else f"{left:,}"] for run, cut, left in steps]
+    blocks: list[Block] = [status_table(study), Table("The cut flow.", ["sample", "cut", "events left"], flow)]
+    blocks.append(
+        "Energies come from the files' own column."
+        if study.samples["background"].own_energy
+        else f"Energies are photoelectrons over a light yield of {study.stage.light_yield} per keV."
+    )
+    charges = [
+        [run, module, *(f"{charge:.1f}" for charge in pair)]
+        for run, sample in study.samples.items()
+        if isinstance(sample.charges, dict)
+        for module, pair in sample.charges.items()
+    ]
+    if charges:
+        blocks.append(
+            Table("Single-photoelectron charges, mV ns", ["sample", "module", "PMT 0", "PMT 1"], charges, True)
+        )
+    return Section("Populations", blocks)
+
+
+def _span(energy: tuple[float, float]) -> str:
+    return f"{energy[0]:g}-{energy[1]:g} keV"
+
+
+def _estimate(estimate: Estimate | None) -> str:
+    return "{:,.2f} ({:,.2f} to {:,.2f})".format(*estimate) if estimate else "too few events"
+
+
+def _gain(gain: float | None) -> str:
+    return f"{gain:.2f} x" if gain else "unknown"
+
+
+def _percent(share: float | None) -> str:
+    return "no events" if share is None else f"{share:.1%}"

@@ -1,0 +1,154 @@
+"""One training: the old cuts, the paper's BDT and the chosen classifier, each tuned and then judged on other events."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import ks_2samp, mannwhitneyu
+
+from gvdnn.anais.adaboost import COUNTS, separation
+from gvdnn.anais.features import EXTRA, PAPER
+from gvdnn.anais.forest import Forest
+from gvdnn.anais.physics import Grid, Outcome, Scored, best_threshold, set_thresholds
+from gvdnn.anais.populations import REPORTED, Populations, select
+from gvdnn.anais.samples import Sample
+from gvdnn.anais.settings import Stage
+from gvdnn.anais.simulator import Run
+from gvdnn.analysis.statistics import Proportion
+from gvdnn.events.table import Array, Columns
+
+OLD_CUTS, PAPERS_BDT = "old cuts", "paper's BDT"
+
+
+class Filter(NamedTuple):
+    score: Callable[[Columns], Array]
+    thresholds: Array
+    tuned: Outcome  # on the events that set the thresholds
+    outcome: Outcome  # on the others
+
+
+class Classifier(NamedTuple):
+    forest: Forest
+    importance: Array
+    native: bytes | None = None  # XGBoost's own file
+
+
+class Checks(NamedTuple):
+    """Of a classifier, on the test population."""
+
+    auc: float
+    overtraining: tuple[float, float]  # Kolmogorov-Smirnov p-values of train against test: signal, noise
+    efficiency: Proportion  # at thresholds set to give the efficiency of the paper's BDT
+    noise: Proportion  # blank events that pass them
+
+
+@dataclass(frozen=True)
+class Study:
+    stage: Stage
+    samples: dict[Run, Sample]
+    populations: Populations
+    grid: Grid
+    live_days: float | None
+    classifiers: dict[str, Classifier]
+    filters: dict[str, Filter]  # the last is the model
+
+    @property
+    def model(self) -> str:
+        return list(self.filters)[-1]
+
+    @property
+    def simulated(self) -> bool:
+        return "kind" in self.samples["background"].events
+
+    def gain(self, name: str, tuned: bool = False) -> float | None:
+        """The sensitivity in the first modulation range, as a multiple of the old cuts'."""
+        outcomes = (self.filters[one].tuned if tuned else self.filters[one].outcome for one in (name, OLD_CUTS))
+        own, old = (outcome.sensitivity(self.stage.physics.modulation[0]) for outcome in outcomes)
+        return own.value / old.value if own and old else None
+
+    def truth(self, name: str) -> tuple[Proportion, dict[str, int]]:
+        """For a simulated background, in the training's range: the true efficiency, and the events that pass by kind."""
+        events, one = self.populations.background.reported, self.filters[name]
+        bins = self.grid.within(self.stage.populations.neutron_energy)
+        passes, kinds = (
+            self.grid.passes(events, one.score(events), one.thresholds),
+            self.stage.simulator.rates("background"),
+        )
+        passing = {
+            kind: int(self.grid.count(events, passes & (events.kind == code))[:, bins].sum())
+            for code, kind in enumerate(kinds)
+        }
+        total = self.grid.count(events, events.kind == list(kinds).index("scintillation"))[:, bins].sum()
+        return Proportion.of(passing["scintillation"], int(total)), passing
+
+    def separations(self) -> dict[str, float]:
+        train, inputs = self.populations.train, self.classifiers[self.model].forest.inputs
+        return {name: separation(train[name], train.signal, name in COUNTS) for name in inputs}
+
+    def checks(self, name: str) -> Checks:
+        score, train, test = self.filters[name].score, self.populations.train, self.populations.test
+        seen, unseen = score(train), score(test)
+        signal, noise = unseen[test.signal], unseen[~test.signal]
+        tests = (
+            ks_2samp(seen[train.signal], signal, method="asymp"),
+            ks_2samp(seen[~train.signal], noise, method="asymp"),
+        )
+        efficiency, passing = self.at_papers_efficiency(name, test.take(~test.signal))
+        return Checks(
+            auc=float(mannwhitneyu(signal, noise).statistic / len(signal) / len(noise)),
+            overtraining=(float(tests[0].pvalue), float(tests[1].pvalue)),
+            efficiency=efficiency,
+            noise=passing,
+        )
+
+    def at_papers_efficiency(self, name: str, noise: Columns) -> tuple[Proportion, Proportion]:
+        """The shares of neutrons and of `noise` that pass in the training's energy range.
+
+        Each bin has the threshold at which the tuning neutrons pass as often as they pass the paper's BDT. One
+        threshold for all energies would reward a classifier for learning that noise has less energy.
+        """
+        score, (tuning, reported) = self.filters[name].score, self.populations.neutron
+        papers, scores, cells = self.filters[PAPERS_BDT].tuned, score(tuning), self.grid.cells(tuning)
+        bins = self.grid.within(self.stage.populations.neutron_energy)
+        thresholds = np.full(self.grid.shape, np.nan)
+        for bin_ in np.flatnonzero(bins):
+            ranked = np.sort(scores[(cells >= 0) & (cells % len(bins) == bin_)])
+            thresholds[:, bin_] = ranked[-papers.kept[:, bin_].sum()]
+        shares = []
+        for events in (reported, Columns(noise | {"detector": np.full_like(noise.detector, self.grid.modules[0])})):
+            passed = self.grid.passes(events, score(events), thresholds)
+            shares.append(Proportion.of(int(passed.sum()), int(self.grid.count(events)[:, bins].sum())))
+        return shares[0], shares[1]
+
+
+def run_study(samples: dict[Run, Sample], stage: Stage, seed: int) -> Study:
+    neutron, blank, background = samples["neutron"].events, samples["blank"].events, samples["background"].events
+    populations = select(neutron, blank, background, stage.populations, stage.muon_veto, seed)
+    grid = Grid(np.unique(background.detector), np.array(stage.physics.bins))
+    simulated = "kind" in background
+    live_days = stage.simulator.live_days(background.time.max(), stage.muon_veto) if simulated else stage.live_days
+
+    train = populations.train
+    extra = [name for name in EXTRA if stage.features == "all" and name in train and name in background]
+    classifiers = {PAPERS_BDT: Classifier(*stage.adaboost.fit(train, train.signal, PAPER))}
+    if stage.classifier == "xgboost":
+        classifiers["XGBoost"] = Classifier(*stage.xgboost.fit(train, train.signal, [*PAPER, *extra]))
+    elif extra:
+        classifiers["AdaBoost"] = Classifier(*stage.adaboost.fit(train, train.signal, [*PAPER, *extra]))
+
+    def tune(score: Callable[[Columns], Array], rule: Callable[[Array, Array, float], float]) -> Filter:
+        tuning, reported = (
+            (Scored(signal, score(signal)), Scored(events, score(events)))
+            for signal, events in zip(populations.neutron, populations.background, strict=True)
+        )
+        thresholds = set_thresholds(grid, *tuning, stage.physics.min_events, rule)
+        days = live_days or 1.0
+        tuned = Outcome.of(grid, stage.physics, thresholds, *tuning, days * (1 - REPORTED))
+        return Filter(score, thresholds, tuned, Outcome.of(grid, stage.physics, thresholds, *reported, days * REPORTED))
+
+    ellipse = stage.old_cuts.fit(train.take(train.signal))
+    filters = {OLD_CUTS: tune(ellipse.score, lambda signal, _, energy: stage.old_cuts.threshold(signal, energy))}
+    for name, classifier in classifiers.items():
+        filters[name] = tune(classifier.forest.score, lambda signal, noise, _: best_threshold(signal, noise))
+    return Study(stage, samples, populations, grid, live_days, classifiers, filters)

@@ -1,10 +1,11 @@
 import os
-import subprocess
-import sys
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+from support import SMALL_SAMPLES, run_command
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -33,9 +34,13 @@ def private_environment(tmp_path_factory):
 @pytest.fixture
 def gvdnn(tmp_path):
     """Run a command as a user would, standing in `tmp_path`."""
+    return partial(run_command, tmp_path)
 
-    def run(verb, *arguments):
-        command = [sys.executable, "-m", f"gvdnn.{verb}", *map(str, arguments)]
-        return subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True, text=True)
 
-    return run
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, private_environment):
+    """A short run of all three stages on the simulator: its output folder, and what it printed."""
+    output = tmp_path_factory.mktemp("trained") / "run"
+    result = run_command(output.parent, "train", "stage=all", "output=run", "trainer.max_steps=120", *SMALL_SAMPLES)
+    assert result.returncode == 0, result.stderr
+    return SimpleNamespace(output=output, model=output / "model", stdout=result.stdout)

@@ -1,7 +1,7 @@
 # Small networks that are handed the geometry of light cones.
 eas_suppression:
   architecture:
-    embedding: {kind: lightcone, best_hits: 24, pair_width: 16}
+    embedding: {kind: lightcone, best_hits: 24, screen: null, pair_width: 16}
     width: 32
     layers: 2
     heads: 4
@@ -22,7 +22,7 @@ eas_suppression:
 
 noise_filter:
   architecture:
-    embedding: {kind: lightcone, best_hits: null, pair_width: 16}
+    embedding: {kind: lightcone, best_hits: null, screen: -4.5, pair_width: 16}
     width: 32
     layers: 3
     heads: 2
@@ -38,7 +38,7 @@ noise_filter:
 
 nu_selection:
   architecture:
-    embedding: {kind: lightcone, best_hits: null, pair_width: 16}
+    embedding: {kind: lightcone, best_hits: null, screen: null, pair_width: 16}
     width: 32
     layers: 3
     heads: 4

@@ -40,7 +40,7 @@ class Proportion:
         value = float(weights @ passed / total)
         variance = np.sum((weights * (passed - value * trials)) ** 2) / total**2
         size = value * (1 - value) / variance if variance > 1e-30 else total**2 / np.sum((weights * trials) ** 2)
-        return cls(int(passed.sum()), int(trials.sum()), value, *_interval(min(value, 1) * size, size))
+        return cls(int(passed.sum()), int(trials.sum()), value, *_interval(min(value, 1) * float(size), float(size)))
 
     def __str__(self) -> str:
         if self.value is None:

@@ -46,7 +46,7 @@ def _records(columns: Columns) -> ak.contents.Content:
 def _content(column: Array) -> ak.contents.Content:
     if column.dtype == object:  # text, or whole numbers with gaps
         return ak.from_arrow(pa.array(column), highlevel=False)
-    return ak.contents.NumpyArray(column)
+    return ak.contents.NumpyArray(np.ascontiguousarray(column))
 
 
 def _column(values: ak.Array) -> Array:

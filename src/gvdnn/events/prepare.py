@@ -20,7 +20,7 @@ def prepare(events: Events) -> Events:
     if "index" not in hits:
         events = events.with_hits(index=events.hit_numbers().astype(np.int32))
     with np.errstate(over="ignore"):  # what overflows float32 is dropped or capped below
-        q, x, y, z = (hits[name].astype(np.float32, copy=False) for name in "qxyz")
+        q, x, y, z = (_plain(hits[name], np.float32) for name in "qxyz")
         finite = np.isfinite(hits.t.astype(np.float32)) & np.isfinite(x) & np.isfinite(y) & np.isfinite(z)
     events = drop_hits(events.with_hits(q=q, x=x, y=y, z=z), ~finite)
 
@@ -53,7 +53,12 @@ def _since_first(events: Events) -> Array:
     if t.dtype.kind in "iu" and len(t):
         t = t.astype(np.int64)
         t = t - events.per_hit(t.take(events.offsets[:-1], mode="clip"))
-    return t.astype(np.float64, copy=False)
+    return _plain(t, np.float64)
+
+
+def _plain(column: Array, dtype: type) -> Array:
+    """Contiguous and writable: numba would compile anew, for seconds, for each other kind of array."""
+    return np.require(column, dtype, ["C", "W"])
 
 
 @kernel

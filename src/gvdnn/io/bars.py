@@ -17,6 +17,8 @@ from gvdnn.io.sources import Source
 from gvdnn.runs.errors import UserError, blame
 
 MAX_TIME = 1e5  # ns; the collaboration drops hits beyond it
+TIMES = "BEvent.fPulses.fTime"
+SCAN_FIT = "ScanfitMask.fOrigins.fFlag"
 POSITIONS = "BGeomTel.fOMs.fPosition"
 TRUTH = "MCEventMask.BEventMask.fOrigins.fFlag"
 PRIMARY = ("fPrimaryParticleTheta", "fPrimaryParticlePhi", "fPrimaryParticleEnergy", "fResponseMuonsN", "fEventWeight")
@@ -63,7 +65,7 @@ def _read(source: Source) -> Iterator[Events]:
     # Without the handler, uproot would fetch a name that looks like a URL.
     with blame(source), uproot.open({source.path: None}, handler=uproot.MemmapSource) as file:
         tree = _Tree(file, source.name or "Events")
-        tree.read("BEvent.fPulses.fTime", range(0))  # a foreign tree is refused for its hits, not its geometry
+        tree.read(TIMES, range(0))  # a foreign tree is refused for its hits, not its geometry
         if not tree.n_entries:
             return
         geometry = _geometry(tree if POSITIONS in tree else _Tree(file, "ArrayConfig"))
@@ -77,16 +79,18 @@ def _geometry(tree: _Tree) -> _Geometry:
     if stride == WINDOW_ENTRIES:
         windows = [range(tree.n_entries)]
     modules = ak.concatenate([tree.read(POSITIONS, window) for window in windows])
-    filled = np.asarray(ak.num(modules)) > 0
+    entries, filled = np.concatenate(windows), np.asarray(ak.num(modules)) > 0
+    if SCAN_FIT in tree:  # in reconstructed files, the collaboration's centre leaves out the leading empty entries
+        filled &= entries >= np.argmax(ak.num(tree.read(TIMES, windows[0])) > 0)
     if not filled.any():
         raise UserError(f"the branch {POSITIONS} holds no positions")
     positions = np.stack([np.asarray(modules[filled][axis], np.float64) for axis in modules.fields], axis=-1)
     centres = positions.mean(axis=0).reshape(-1, CHANNELS_PER_CLUSTER, 3).mean(axis=1)
-    return _Geometry(np.concatenate(windows)[filled], positions, centres)
+    return _Geometry(entries[filled], positions, centres)
 
 
 def _chunk(tree: _Tree, entries: range, geometry: _Geometry) -> Events:
-    times = tree.read("BEvent.fPulses.fTime", entries)
+    times = tree.read(TIMES, entries)
     t = np.asarray(ak.flatten(times))
     channel = tree.flat("BEvent.fPulses.fChannelID", entries).astype(np.int32)
     hits = Columns(

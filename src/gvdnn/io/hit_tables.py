@@ -33,16 +33,14 @@ def parts(path: Path, detector: Detector) -> list[Part]:
 
 def _read(path: Path, detector: Detector) -> Iterator[Events]:
     """Events in the order of their first rows. Their rows need not be adjacent, so a first pass finds the last."""
-    ends = [rows.drop_duplicates("identity", keep="last").identity for rows in _rows(path)]
+    ends = [rows.index.to_series().groupby(rows.identity, sort=False).max() for rows in _rows(path)]
     if not ends:
         return
-    identities = pd.concat(ends)
-    entries, known = pd.factorize(identities)
-    last_row = pd.Series(identities.index).groupby(entries).max().cummax().to_numpy()  # of this or an earlier entry
+    last_row = pd.concat(ends).groupby(level=0, sort=False).max().cummax()  # of this event or an earlier one
     waiting: list[pd.DataFrame] = []
     n_done = 0
     for rows in _rows(path):
-        waiting.append(rows.assign(entry=pd.Index(known).get_indexer(pd.Index(rows.identity))))
+        waiting.append(rows.assign(entry=last_row.index.get_indexer(pd.Index(rows.identity))))
         n_complete = int(np.searchsorted(last_row, rows.index[-1], side="right"))
         if n_complete > n_done:
             table = pd.concat(waiting).sort_values("entry", kind="stable")

@@ -22,6 +22,7 @@ class LightconeInput(Settings):
 
     kind: Literal["lightcone"]
     best_hits: PositiveInt | None  # attend to only so many hits, the most coincident
+    screen: float | None  # attend to only the hits whose logit, by a small perceptron, is above this
     pair_width: PositiveInt
 
 
@@ -41,7 +42,3 @@ class Architecture(Settings):
         if self.width % self.heads:
             raise ValueError(f"the width {self.width} is not a multiple of the {self.heads} heads")
         return self
-
-    @property
-    def best_hits(self) -> int | None:
-        return self.embedding.best_hits if self.embedding.kind == "lightcone" else None

@@ -1,4 +1,4 @@
-"""From hits to tokens. Both embeddings work in float32 under autocast too: bfloat16 steps by 16 ns."""
+"""From hits to tokens."""
 
 import math
 from typing import NamedTuple
@@ -8,19 +8,18 @@ from torch import Tensor, nn
 
 from gvdnn.networks import geometry
 from gvdnn.networks.architecture import LightconeInput, LinearInput
+from gvdnn.networks.ragged import Ragged
 
-IGNORED = -1e4  # as a log-weight. It is finite, so that attention over nothing but padding gives no NaN.
 PAIRS_AT_ONCE = 1 << 20  # bounds the memory that one very long event takes
 
 
 class Tokens(NamedTuple):
-    values: Tensor  # (events, length, width)
-    log_weight: Tensor  # (events, length): 0 for a hit that counts in full, IGNORED for padding
-    pair_bias: Tensor | None  # (events, heads, length, length)
+    """The hits that attention is to see. Most are noise, and leaving them out is what makes the encoder fast."""
 
-
-def _log_weight(weight: Tensor) -> Tensor:
-    return weight.log().clamp(min=IGNORED)
+    values: Tensor  # (attended, width)
+    hit_index: Tensor  # (attended,) which hits they are, in rising order and at least one of each event
+    weight: Tensor  # (attended,) in (0, 1]; it falls to 0 towards the cut, so that rounding cannot flip a score
+    screened: Tensor | None  # (hits, 2) a screen's first guess at every hit's scores
 
 
 class LinearEmbedding(nn.Module):
@@ -34,17 +33,21 @@ class LinearEmbedding(nn.Module):
         self.register_buffer("mean", torch.tensor(settings.mean), persistent=False)
         self.register_buffer("spread", torch.tensor(settings.spread), persistent=False)
 
-    def forward(self, hits: Tensor, mask: Tensor) -> Tokens:
+    def forward(self, events: Ragged) -> Tokens:
+        hits = events.values
+        index = torch.arange(len(hits), device=hits.device)
         if self.settings.max_charge:
-            hits = torch.cat([hits[..., :1].clamp(max=self.settings.max_charge), hits[..., 1:]], dim=-1)
+            hits = torch.cat([hits[:, :1].clamp(max=self.settings.max_charge), hits[:, 1:]], dim=1)
         values = self.linear((hits - self.mean) / self.spread)
         if self.settings.time_order:
-            _, length, width = values.shape
-            dimension = torch.arange(width, device=hits.device)
-            frequency = 10_000 ** (-2 * (dimension // 2) / width)
-            phase = torch.arange(length, device=hits.device)[:, None] * frequency + dimension % 2 * math.pi / 2
-            values = values + phase.sin()
-        return Tokens(values, _log_weight(mask.float()), None)
+            place = index - events.offsets[:-1].repeat_interleave(events.offsets.diff())
+            dimension = torch.arange(values.shape[1], device=hits.device)
+            frequency = 10_000 ** (-2 * (dimension // 2) / values.shape[1])
+            values = values + (place[:, None] * frequency + dimension % 2 * math.pi / 2).sin()
+        return Tokens(values, index, torch.ones_like(hits[:, 0]), None)
+
+    def pair_bias(self, hits: Tensor) -> None:
+        return None
 
 
 class LightconeEmbedding(nn.Module):
@@ -54,34 +57,47 @@ class LightconeEmbedding(nn.Module):
 
     def __init__(self, settings: LightconeInput, width: int, heads: int) -> None:
         super().__init__()
-        self.best_hits = settings.best_hits
-        n_features = geometry.N_COINCIDENCE_FEATURES + 6 + 4
+        self.settings = settings
+        n_features = geometry.N_COINCIDENCE_FEATURES + geometry.N_ANCHOR_FEATURES + 4
         self.hit = nn.Sequential(nn.Linear(n_features, width), nn.GELU(), nn.Linear(width, width))
+        if settings.screen is not None:
+            self.screen = nn.Sequential(nn.Linear(n_features, width), nn.ReLU(), nn.Linear(width, 2))
         self.pair_in = nn.Linear(geometry.N_PAIR_FEATURES, settings.pair_width)
         self.pair_out = nn.Linear(settings.pair_width, heads, bias=False)
         self.register_buffer("scale", torch.tensor([40.0, 40.0, 150.0]), persistent=False)  # m
 
-    def forward(self, hits: Tensor, mask: Tensor) -> Tokens:
+    def forward(self, events: Ragged) -> Tokens:
+        described = events.map(self._describe, all_pairs=False)
+        weight, features, screened = described[:, 0], described[:, 1:], None
+        if self.settings.screen is not None:
+            screened = self.screen(features)
+            logit = screened[:, 0].detach()
+            best = torch.segment_reduce(logit, "max", offsets=events.offsets)
+            cut = (best - 1).clamp(max=self.settings.screen)  # an event's best hit always passes
+            weight = (logit - cut.repeat_interleave(events.offsets.diff())).clamp(0, 1)
+        index = (weight != 0).nonzero()[:, 0]
+        return Tokens(self.hit(features[index]), index, weight[index], screened)
+
+    def _describe(self, hits: Tensor, mask: Tensor) -> Tensor:
+        """(events, length, 1 + features): each hit's weight, which is 0 outside the best, and its features."""
         coincident = geometry.coincidences(hits, mask)
         rank = geometry.prominence(hits, mask, coincident)
-        neighbourhood, weight = coincident.flatten(1, 2).mT, mask.float()
-        if self.best_hits and mask.shape[1] > self.best_hits:
-            ranked, order = rank.sort(dim=1, descending=True, stable=True)
-            best = order[:, : self.best_hits]
-            hits, neighbourhood = (v.take_along_dim(best[..., None], dim=1) for v in (hits, neighbourhood))
-            rank, runner_up = ranked[:, : self.best_hits], ranked[:, self.best_hits, None]
-            # A hit fades out as the first one left out draws level, so a swap between the two changes nothing.
-            weight = ((rank - runner_up) / 0.05).clamp(1e-9, 1) * weight.gather(1, best)
+        weight = torch.ones_like(rank)
+        if (n_best := self.settings.best_hits) and mask.shape[1] > n_best:
+            runner_up = rank.topk(n_best + 1, sorted=False).values.amin(1, keepdim=True)
+            cut = runner_up.minimum(rank.amax(1, keepdim=True) - 0.05)  # or equal hits would all be left out
+            weight = ((rank - cut) / 0.05).clamp(0, 1)
         charge = (hits[..., :1].clamp(max=100) + 0.1).log()
-        features = [neighbourhood, geometry.from_anchor(hits, rank), charge, hits[..., 2:] / self.scale]
+        features = coincident.flatten(1, 2).mT, geometry.from_anchor(hits, rank), charge, hits[..., 2:] / self.scale
+        return torch.cat([weight[..., None], *features], dim=-1)
+
+    def pair_bias(self, hits: Tensor) -> Tensor:
+        """Padded hits (events, length, 5) to what every layer adds to its attention (events, heads, length, length)."""
         rows = hits.split(max(1, PAIRS_AT_ONCE // hits.shape[1]), dim=1)
-        biases = [self._pair_bias(queries, hits) for queries in rows]
-        bias = torch.cat(biases, dim=2) if len(biases) > 1 else biases[0]
-        return Tokens(self.hit(torch.cat(features, dim=-1)), _log_weight(weight), bias)
+        return torch.cat([self._pair_bias(queries, hits) for queries in rows], dim=2)
 
     def _pair_bias(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """A two-layer perceptron, with the pairs in the last dimension: that is the layout attention needs."""
+        """A two-layer perceptron. With the pairs in the last dimension it is two wide matrix products."""
         features = geometry.pair_features(queries, keys)
-        first, second = (layer.weight.expand(len(keys), -1, -1) for layer in (self.pair_in, self.pair_out))
-        hidden = torch.baddbmm(self.pair_in.bias[:, None], first, features.flatten(2)).relu_()
-        return second.bmm(hidden).unflatten(2, features.shape[2:])
+        hidden = torch.addmm(self.pair_in.bias[:, None], self.pair_in.weight, features.flatten(1)).relu_()
+        return (self.pair_out.weight @ hidden).view(-1, *features.shape[1:]).transpose(0, 1)

@@ -1,11 +1,14 @@
 """The one encoder: an embedding, a stack of blocks and a pooling."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, scaled_dot_product_attention
 
 from gvdnn.networks.architecture import Architecture
-from gvdnn.networks.embeddings import LightconeEmbedding, LinearEmbedding
+from gvdnn.networks.embeddings import LightconeEmbedding, LinearEmbedding, Tokens
+from gvdnn.networks.ragged import Ragged
 
 ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU}
 
@@ -41,6 +44,11 @@ class Block(nn.Module):
         return mixed
 
 
+class Encoded(NamedTuple):
+    tokens: Tokens
+    latent: Tensor  # (events, width)
+
+
 class Encoder(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -56,23 +64,37 @@ class Encoder(nn.Module):
         if self.pooling != "mean":
             self.probe = nn.Parameter(0.02 * torch.randn(width))  # the class token, or what attention pooling asks
 
-    def forward(self, hits: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """Padded hits (events, length, 5) to tokens (events, attended hits, width) and a latent (events, width)."""
+    def forward(self, events: Ragged) -> Encoded:
+        with torch.autocast(events.values.device.type, enabled=False):  # bfloat16 would step by 16 ns
+            embedded = self.embedding(events)
+        offsets = torch.searchsorted(embedded.hit_index, events.offsets)
+        log_weight = embedded.weight.log()[:, None]
+        columns = torch.cat([events.values[embedded.hit_index], log_weight, embedded.values], dim=1)
+        encoded = Ragged(columns, offsets).map(self._encode, all_pairs=True)
+        tokens, latent = encoded.chunk(2, dim=1)
+        return Encoded(embedded._replace(values=tokens), latent[offsets[:-1]])
+
+    def _encode(self, columns: Tensor, mask: Tensor) -> Tensor:
+        """For one padded piece: each hit's token, and beside it its event's latent vector."""
+        hits, log_weight, tokens = columns[..., :5].detach(), columns[..., 5].detach(), columns[..., 6:]
+        log_weight = log_weight.masked_fill(~mask, -torch.inf)
         with torch.autocast(hits.device.type, enabled=False):
-            tokens, log_weight, pair_bias = self.embedding(hits, mask)
+            pair_bias = self.embedding.pair_bias(hits)
         if self.pooling == "class_token":
             tokens = torch.cat([self.probe.expand(len(tokens), 1, -1), tokens], dim=1)
             log_weight = pad(log_weight, (1, 0))
             pair_bias = None if pair_bias is None else pad(pair_bias, (1, 0, 1, 0))
         bias = log_weight[:, None, None, :]
         if pair_bias is not None:
-            bias = bias + pair_bias
+            bias = (bias + pair_bias).contiguous()
         for block in self.blocks:
             tokens = block(tokens, bias)
         tokens = self.norm(tokens).float()
 
         if self.pooling == "class_token":
-            return tokens[:, 1:], tokens[:, 0]
-        if self.pooling == "attention":
-            log_weight = log_weight + (tokens * self.probe).sum(-1)
-        return tokens, (log_weight.softmax(1)[..., None] * tokens).sum(1)
+            latent, tokens = tokens[:, :1], tokens[:, 1:]
+        else:
+            if self.pooling == "attention":
+                log_weight = log_weight + (tokens * self.probe).sum(-1)
+            latent = (log_weight.softmax(1)[..., None] * tokens).sum(1, keepdim=True)
+        return torch.cat([tokens, latent.expand_as(tokens)], dim=-1)

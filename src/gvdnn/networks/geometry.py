@@ -14,6 +14,7 @@ RADII = (20.0, 50.0, 100.0, 200.0)  # m
 NEIGHBOURS = 12  # in time order, on each side: the cost is then linear in the number of hits
 SLACK = 5.0  # m of light path, for timing errors
 N_COINCIDENCE_FEATURES = 3 * len(RADII)
+N_ANCHOR_FEATURES = 6
 N_PAIR_FEATURES = 5
 
 
@@ -65,7 +66,7 @@ def from_anchor(hits: Tensor, rank: Tensor) -> Tensor:
 
 
 def pair_features(queries: Tensor, keys: Tensor) -> Tensor:
-    """(events, 5, queries, keys): two hits' separation, and how far it is from light's cone and from a muon's."""
+    """(5, events, queries, keys): two hits' separation, and how far it is from light's cone and from a muon's."""
     dt, dx, dy, dz = (keys[:, None, :, i].contiguous() - queries[:, :, None, i] for i in range(1, 5))
     dr = (dx * dx).addcmul_(dy, dy).addcmul_(dz, dz).sqrt_()
     lag = dt.abs()
@@ -76,4 +77,4 @@ def pair_features(queries: Tensor, keys: Tensor) -> Tensor:
         (lag * GROUP_VELOCITY).sub_(dr).div_(SLACK),
         (lag * LIGHT_SPEED).sub_(dr).div_(SLACK),
     )
-    return squash(torch.stack(features, dim=1))
+    return squash(torch.stack(features))

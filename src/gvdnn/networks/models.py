@@ -1,5 +1,6 @@
 """The two kinds of network: one scores events, the other hits."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from gvdnn.networks.architecture import Architecture
-from gvdnn.networks.encoder import ACTIVATIONS, Encoder
-from gvdnn.networks.ragged import Piece, Ragged
+from gvdnn.networks.encoder import ACTIVATIONS, Encoded, Encoder
+from gvdnn.networks.ragged import Ragged
 
 T_RES_SCALE = 26.2  # ns, the spread by which the paper standardises residuals
 
@@ -22,6 +23,7 @@ def perceptron(widths: Sequence[int], activation: type[nn.Module]) -> nn.Sequent
 class Output(NamedTuple):
     latent: Tensor  # (events, width), which domain adaptation looks at
     scores: Tensor  # (events,) logits, or (hits, 2): the logit, and |t_res| in ns
+    screened: Tensor | None  # (hits, 2), if the encoder has a screen to train
 
 
 class Network(nn.Module):
@@ -29,24 +31,15 @@ class Network(nn.Module):
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.architecture = architecture
         self.encoder = Encoder(architecture)
 
     def forward(self, events: Ragged) -> Output:
-        latent = events.hits.new_empty(len(events.offsets) - 1, self.architecture.width)
-        scores = self.blank_scores(events)
-        for piece in events.pieces(self.architecture.best_hits):
-            tokens, pooled = self.encoder(piece.hits, piece.mask)
-            latent[piece.events] = pooled
-            with torch.autocast(pooled.device.type, enabled=False):
-                self.fill_scores(scores, piece, tokens, pooled)
-        return Output(latent, scores)
+        encoded = self.encoder(events)
+        with torch.autocast(encoded.latent.device.type, enabled=False):
+            return Output(encoded.latent, self.scores(encoded), encoded.tokens.screened)
 
-    def blank_scores(self, events: Ragged) -> Tensor:
-        raise NotImplementedError
-
-    def fill_scores(self, scores: Tensor, piece: Piece, tokens: Tensor, pooled: Tensor) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def scores(self, encoded: Encoded) -> Tensor: ...
 
 
 class EventClassifier(Network):
@@ -55,11 +48,9 @@ class EventClassifier(Network):
         widths = (architecture.width, *architecture.head, 1)
         self.head = nn.Sequential(nn.LayerNorm(widths[0]), perceptron(widths, ACTIVATIONS[architecture.activation]))
 
-    def blank_scores(self, events: Ragged) -> Tensor:
-        return events.hits.new_empty(len(events.offsets) - 1)
-
-    def fill_scores(self, scores: Tensor, piece: Piece, tokens: Tensor, pooled: Tensor) -> None:
-        scores[piece.events] = self.head(pooled)[:, 0]
+    def scores(self, encoded: Encoded) -> Tensor:
+        logits: Tensor = self.head(encoded.latent)
+        return logits[:, 0]
 
 
 class HitClassifier(Network):
@@ -68,10 +59,10 @@ class HitClassifier(Network):
         self.classes = nn.Linear(architecture.width, 2)  # noise, signal
         self.t_res = perceptron((architecture.width, *architecture.head, 1), nn.GELU)
 
-    def blank_scores(self, events: Ragged) -> Tensor:
-        return events.hits.new_empty(len(events.hits), 2)
-
-    def fill_scores(self, scores: Tensor, piece: Piece, tokens: Tensor, pooled: Tensor) -> None:
-        logit = self.classes(tokens).diff(dim=-1)  # its sigmoid is the pair's softmax
-        t_res = T_RES_SCALE * nn.functional.softplus(self.t_res(tokens))
-        scores[piece.index[piece.mask]] = torch.cat([logit, t_res], dim=-1)[piece.mask]
+    def scores(self, encoded: Encoded) -> Tensor:
+        tokens, index, weight, screened = encoded.tokens
+        # The sigmoid of the two logits' difference is their softmax.
+        raw = torch.cat([self.classes(tokens).diff(dim=1), self.t_res(tokens)], dim=1)
+        if screened is not None:  # it has the last word on the hits that it kept from attention
+            raw = screened.index_copy(0, index, screened[index].lerp(raw, weight[:, None]))
+        return torch.stack([raw[:, 0], T_RES_SCALE * nn.functional.softplus(raw[:, 1])], dim=1)

@@ -39,8 +39,10 @@ def passes(logits: Array, threshold: float) -> Array:
 @torch.inference_mode()
 def score(network: Network, events: Events) -> Array:
     """The network's float32 scores for prepared events, none of them empty."""
+    if not len(events):
+        return np.zeros((0, 2) if isinstance(network, HitClassifier) else 0, np.float32)
     device = next(network.parameters()).device
-    scores = np.asarray(network(Ragged.of(events).to(device)).scores.cpu())
+    scores = torch.cat([network(batch).scores for batch in Ragged.of(events).to(device).batches()]).cpu().numpy()
     if not np.isfinite(scores).all():  # NaN would pass for "rejected"
         source = f"{events.rows.source[0]}: " if "source" in events.rows else ""
         raise UserError(f"{source}the network's scores overflow; times must be in ns")

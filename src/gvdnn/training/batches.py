@@ -80,7 +80,7 @@ class Batches(Dataset[Batch]):
 
 
 def flip_z(events: Events, random: np.random.Generator) -> Events:
-    return events.with_hits(z=events.hits.z * events.per_hit(random.choice(np.float32([-1, 1]), len(events))))
+    return events.with_hits(z=events.hits.z * events.per_hit(random.choice(np.array([-1, 1], np.float32), len(events))))
 
 
 def augment(events: Events, augmentation: Augmentation, random: np.random.Generator) -> tuple[Events, Array]:

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 from lightning import Trainer
+from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.pytorch.callbacks import LearningRateMonitor, ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
-from lightning.pytorch.plugins.environments import LightningEnvironment
 from wandb import Run
 
 from gvdnn.training.callbacks import LambdaSchedule, Progress

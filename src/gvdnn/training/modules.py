@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import torch
 from lightning import LightningModule
@@ -14,6 +14,7 @@ from torchmetrics.classification import BinaryPrecision, BinaryRecall
 
 from gvdnn.networks.adversary import DomainClassifier
 from gvdnn.networks.losses import focal_loss, t_res_loss
+from gvdnn.networks.models import Output
 from gvdnn.pipeline.card import StageName
 from gvdnn.pipeline.stage import build_network
 from gvdnn.runs.errors import UserError
@@ -48,7 +49,7 @@ class StageModule(LightningModule, Generic[S]):
         self.metrics = self.new_metrics().clone(prefix="val/")
 
     @abstractmethod
-    def task_losses(self, scores: Tensor, batch: Batch) -> dict[str, Tensor]:
+    def task_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
         """The terms of the loss on the labelled events, each already weighted."""
 
     @abstractmethod
@@ -62,10 +63,10 @@ class StageModule(LightningModule, Generic[S]):
         """Set the trained stage's threshold, and measure it there."""
 
     def training_step(self, batch: Batch, step: int) -> Tensor:
-        latent, scores = self.network(batch.events)
-        terms, extras = self.task_losses(scores, batch), {}
+        output = self.network(batch.events)
+        terms, extras = self.task_losses(output, batch), {}
         if len(batch.measured):
-            logits = self.adversary(latent[-len(batch.measured) :])
+            logits = self.adversary(output.latent[-len(batch.measured) :])
             terms["domain"] = self.settings.da.weight * binary_cross_entropy_with_logits(logits, batch.measured.float())
             extras = {
                 "domain_accuracy": ((logits >= 0) == batch.measured).float().mean(),
@@ -78,11 +79,11 @@ class StageModule(LightningModule, Generic[S]):
         return loss
 
     def validation_step(self, batch: Batch, step: int) -> None:
-        scores = self.network(batch.events).scores
-        loss = torch.stack(list(self.task_losses(scores, batch).values())).sum()
+        output = self.network(batch.events)
+        loss = torch.stack(list(self.task_losses(output, batch).values())).sum()
         self._refuse_nan(loss)
         self.log("val/loss", loss, batch_size=len(batch.neutrino))
-        self.update_metrics(scores, batch)
+        self.update_metrics(output.scores, batch)
         self.log_dict(self.metrics, batch_size=len(batch.neutrino))
 
     def _refuse_nan(self, loss: Tensor) -> None:
@@ -108,8 +109,10 @@ class EventModule(StageModule[E]):
     def labels(self, batch: Batch) -> Tensor:
         return batch.neutrino & (batch.n_true_hits >= self.settings.min_true_hits)
 
-    def task_losses(self, scores: Tensor, batch: Batch) -> dict[str, Tensor]:
-        return {"focal": focal_loss(scores[: len(batch.neutrino)], self.labels(batch), self.settings.focal_gamma)}
+    def task_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
+        return {
+            "focal": focal_loss(output.scores[: len(batch.neutrino)], self.labels(batch), self.settings.focal_gamma)
+        }
 
     def new_metrics(self) -> MetricCollection:
         return MetricCollection({"eas_passing_at_90_recall": BackgroundAtRecall(0.9)})
@@ -136,14 +139,14 @@ class NuSelection(EventModule[NuSelectionSettings]):
 class NoiseFilter(StageModule[NoiseFilterSettings]):
     name = "noise_filter"
 
-    def task_losses(self, scores: Tensor, batch: Batch) -> dict[str, Tensor]:
-        logit, t_res = scores[: len(batch.signal)].unbind(1)
-        timed = batch.signal & batch.t_res.isfinite()
-        return {
-            "class": binary_cross_entropy_with_logits(logit, batch.signal.float()),
-            "t_res": self.settings.t_res_weight
-            * t_res_loss(t_res[timed], batch.t_res[timed], self.settings.t_res_knee),
-        }
+    def task_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
+        logit, t_res = output.scores[: len(batch.signal)].unbind(1)
+        signal, timed = batch.signal.float(), batch.signal & batch.t_res.isfinite()
+        timing = t_res_loss(t_res[timed], batch.t_res[timed], self.settings.t_res_knee)
+        terms = {"class": binary_cross_entropy_with_logits(logit, signal), "t_res": self.settings.t_res_weight * timing}
+        if output.screened is not None:
+            terms["screen"] = binary_cross_entropy_with_logits(output.screened[: len(signal), 0], signal)
+        return terms
 
     def new_metrics(self) -> MetricCollection:
         return MetricCollection(
@@ -157,4 +160,8 @@ class NoiseFilter(StageModule[NoiseFilterSettings]):
         return assessment.of_noise_filter(self.network, samples, self.settings)
 
 
-MODULES = {module.name: module for module in (EasSuppression, NoiseFilter, NuSelection)}
+MODULES: dict[StageName, type[StageModule[Any]]] = {
+    "eas_suppression": EasSuppression,
+    "noise_filter": NoiseFilter,
+    "nu_selection": NuSelection,
+}

@@ -85,7 +85,7 @@ def load_samples(names: Iterable[SampleName], training: Training, detector: Dete
             chunks = cached(name, data.events[name], training.seed, detector, training.simulation, cache)
             sources, simulated = ["simulator"], True
         else:
-            chunks = _drawn(stream(parts[name], f"reading {name}"), data.events[name], name)
+            chunks = drawn(stream(parts[name], f"reading {name}"), data.events[name], name)
             sources, simulated = [part.name for part in parts[name]], any(part.simulated for part in parts[name])
         splits = _split(_usable(chunks, name, training, Footprint.of(detector)), name, sources)
         splits = {split: events.with_rows(trigger=np.arange(len(events))) for split, events in splits.items()}
@@ -96,7 +96,7 @@ def load_samples(names: Iterable[SampleName], training: Training, detector: Dete
     return samples
 
 
-def _drawn(chunks: Iterable[Events], limit: int, name: str) -> Iterator[Events]:
+def drawn(chunks: Iterable[Events], limit: int, name: str) -> Iterator[Events]:
     """About `limit` events, evenly from all files and all through each: those whose keys hash lowest."""
 
     def lots(events: Events) -> Array:
@@ -181,6 +181,5 @@ def _split(chunks: Iterable[Events], name: SampleName, sources: list[str]) -> di
 def _refuse_overlap(samples: Samples) -> None:
     """A whole HDF5 file or a parent folder given as one class would put the same events on both sides."""
     for first, second in combinations([name for name in samples if name != "exp"], 2):
-        keys = (samples[name].splits[Split.TRAIN].rows.key for name in (first, second))
-        if len(np.intersect1d(*keys)):
+        if np.isin(samples[first].splits[Split.TRAIN].rows.key, samples[second].splits[Split.TRAIN].rows.key).any():
             raise UserError(f"data.{first} and data.{second} hold some of the same events; name one class in each")

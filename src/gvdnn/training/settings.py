@@ -159,8 +159,11 @@ class Training(Settings):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
-        if self.encoder["noise_filter"].architecture.best_hits:
-            raise ValueError("encoder.noise_filter cannot have best_hits: it must score every hit")
+        for name, recipe in self.encoder.items():
+            # A screen learns from the labels of hits; the hits outside the best get no score.
+            option = "best_hits" if name == "noise_filter" else "screen"
+            if getattr(recipe.architecture.embedding, option, None) is not None:
+                raise ValueError(f"encoder.{name} cannot have {option}")
         if self.upstream and self.stage != "nu_selection":
             raise ValueError("upstream= goes with stage=nu_selection only")
         return self

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO ?= outputs/demo-$(shell date +%Y-%m-%d-%H-%M-%S)
+DEMO := $(DEMO)
+
+.PHONY: install demo test lint bench
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/gvdnn train stage=all output=$(DEMO)/train
+	$(BIN)/gvdnn simulate sample=exp events=100000 seed=1 output=$(DEMO)/events
+	$(BIN)/gvdnn predict model=$(DEMO)/train/model input=$(DEMO)/events output=$(DEMO)/scores
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest

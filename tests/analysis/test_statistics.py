@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+
+from gvdnn.analysis.statistics import Proportion
+from gvdnn.analysis.working_points import threshold_at_recall, threshold_at_suppression
+
+logits = st.lists(st.integers(-20, 60), min_size=1, max_size=200).map(lambda values: np.float32(values))
+
+
+@pytest.mark.parametrize(("passed", "total"), [(0, 50), (3, 1000), (20, 20)])
+def test_intervals_are_clopper_pearson_with_or_without_equal_weights(passed, total):
+    expected = tuple(binomtest(passed, total).proportion_ci(0.9))
+    for share in (Proportion.of(passed, total), Proportion.weighted(np.arange(total) < passed, np.full(total, 0.3))):
+        assert (share.low, share.high) == pytest.approx(expected)
+
+
+def test_hits_that_stand_and_fall_with_their_event_count_once():
+    passed = np.arange(100) < 30
+    by_hits, by_events = Proportion.weighted(10 * passed, np.ones(100), np.full(100, 10)), Proportion.of(30, 100)
+    assert (by_hits.low, by_hits.high) == pytest.approx((by_events.low, by_events.high))
+
+
+def test_no_passing_event_gives_a_limit_and_no_event_gives_no_figure():
+    assert Proportion.of(0, 100_000).as_suppression() == "over 33,381-fold"  # 100,000 / -ln(0.05)
+    assert Proportion.weighted(np.zeros(0), np.zeros(0)).value is None
+
+
+@given(logits, st.sampled_from([0.5, 0.9, 0.99]))
+def test_the_recall_threshold_is_the_highest_that_keeps_the_recall(logits, recall):
+    threshold = threshold_at_recall(logits, np.ones(len(logits)), recall)
+    assert np.mean(logits >= threshold) >= recall > np.mean(logits > threshold)
+
+
+@given(logits, st.sampled_from([2, 10, 1e6]))
+def test_the_suppression_threshold_is_the_lowest_that_suppresses_enough_even_with_ties(logits, suppression):
+    threshold, reached = threshold_at_suppression(logits, np.ones(len(logits)), suppression)
+    n_passing = np.sum(logits >= np.float32(threshold))
+    assert n_passing * suppression <= len(logits) < np.sum(logits >= threshold - 0.5) * suppression
+    assert reached == (n_passing > 0)
+
+
+def test_one_in_a_million_needs_a_million_events_or_light_ones_in_the_tail():
+    scores = np.arange(100_000, dtype=np.float32)
+    assert not threshold_at_suppression(scores, np.ones(100_000), 1e6)[1]
+    threshold, reached = threshold_at_suppression(scores, np.where(scores >= 99_000, 0.01, 1), 1e6)
+    assert reached
+    assert np.sum(scores >= threshold) == 9  # of weight 0.01 each, in a total of 99,010

@@ -1,0 +1,108 @@
+import awkward as ak
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import random_events, simulated
+
+from gvdnn.events.arrays import from_awkward, to_awkward
+from gvdnn.events.keys import key_of, split_of
+from gvdnn.events.prepare import MAX_CHARGE, prepare
+from gvdnn.events.selection import Selection, count_clustered, count_strings
+from gvdnn.events.table import Events
+from gvdnn.runs.errors import UserError
+
+counts = st.lists(st.integers(0, 12), max_size=8)
+seeds = st.integers(0, 1000)
+
+
+def event(**columns):
+    n_hits = len(next(iter(columns.values())))
+    hits = {"q": [1.0] * n_hits} | {name: [0.0] * n_hits for name in "txyz"} | columns
+    return prepare(from_awkward(ak.Array([{"hits": hits}])))
+
+
+@given(counts, seeds)
+def test_taking_and_masking_agree_with_awkward(counts, seed):
+    events, random = random_events(counts, seed), np.random.default_rng(seed)
+    array, which = to_awkward(events), random.permutation(len(counts))[:5]
+    assert to_awkward(events.take(which)).to_list() == array[which].to_list()
+    assert to_awkward(events.keep_hits(events.hits.t > 0)).hits.to_list() == array.hits[array.hits.t > 0].to_list()
+    assert events.count(events.hits.t > 0).tolist() == ak.sum(array.hits.t > 0, axis=1).to_list()
+    assert to_awkward(Events.concatenate([events, events])).to_list() == 2 * array.to_list()
+
+
+@given(counts, seeds)
+def test_the_order_of_hits_leaves_no_trace_even_with_equal_times(counts, seed):
+    events = random_events(counts, seed)
+    events = events.with_hits(t=events.hits.t.round(-3))
+    order = np.lexsort((np.random.default_rng(seed).random(sum(counts)), events.per_hit(np.arange(len(counts)))))
+    first, second = prepare(events), prepare(Events(events.offsets, events.hits.take(order), events.rows))
+    for name in "qtxyz":
+        np.testing.assert_array_equal(first.hits[name], second.hits[name])
+    np.testing.assert_array_equal(first.rows.key, second.rows.key)
+
+
+def test_preparation_drops_sorts_centres_and_counts():
+    prepared = event(t=[30.0, np.nan, 10.0, 20.0, 5.0], z=[1, 2, 3, 4, np.inf], q=[1e39, 1, -2, np.nan, 1])
+    assert prepared.hits.t.tolist() == [-10, 0, 10]
+    assert prepared.hits.index.tolist() == [2, 3, 0]
+    assert prepared.hits.q.tolist() == [0, 0, MAX_CHARGE]
+    assert (prepared.rows.n_dropped[0], prepared.rows.n_capped[0]) == (2, 3)
+
+
+@pytest.mark.parametrize("start", [1e12, 1_587_340_800_021_919_932])
+def test_large_absolute_times_keep_their_nanoseconds(start):
+    assert event(t=[start, start + 1, start + 5]).hits.t.tolist() == [-2, -1, 3]
+
+
+def test_tilted_strings_are_found_from_x_and_y():
+    prepared = event(x=[9.4, 10.6, 11.9, 49.3, 50.6, 10.5], y=[58, 58, 57, 31, 30, -1])
+    assert count_strings(prepared, np.ones(6, bool)).tolist() == [3]
+
+
+def test_a_selection_counts_only_the_marked_hits():
+    prepared = event(t=np.arange(9.0), x=[0.0] * 6 + [50, 50, -50])
+    everything, all_but_last = np.ones(9, bool), np.arange(9) < 8
+    assert Selection.named("h8s3").passes(prepared, everything)
+    assert Selection.named("h8s2").passes(prepared, all_but_last)
+    assert not Selection.named("h8s3").passes(prepared, all_but_last)
+    assert not Selection.named("h9s2").passes(prepared, all_but_last)
+
+
+def test_clustered_hits_are_those_that_light_can_link():
+    z = [0.0, 15.0, 30.0]
+    assert count_clustered(event(z=z, t=[0.0, 50.0, 100.0])).tolist() == [3]
+    assert count_clustered(event(z=z, t=[0.0, 200.0, 400.0])).tolist() == [0]
+    assert count_clustered(event(t=[0.0, 1.0, 2.0])).tolist() == [0]  # one module, three times
+
+
+def test_the_label_free_cut_does_not_know_up_from_down():
+    events = simulated("eas", 300)
+    np.testing.assert_array_equal(count_clustered(events), count_clustered(events.with_hits(z=-events.hits.z)))
+
+
+def test_keys_and_splits_never_change():
+    """Stored models rely on them. The key of 0 is the first output of the published SplitMix64."""
+    assert key_of(np.array([0]))[0] == 0xE220A8397B1DCDAF
+    assert split_of(np.array([0], np.uint64)).tolist() == [int(0xE220A8397B1DCDAF % 100 >= 70)]
+
+
+def test_splits_have_their_shares_even_for_keys_that_count_up():
+    shares = np.bincount(split_of(np.arange(100_000, dtype=np.uint64))) / 100_000
+    assert shares == pytest.approx([0.7, 0.15, 0.15], abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        ({"pulses": [1]}, "no field 'hits'; there are: pulses"),
+        ({"hits": [{"q": 1, "t": 2}]}, "'hits' lacks x, y, z"),
+        ({"hits": {"q": [1, 2], "t": [1], "x": [1], "y": [1], "z": [1]}}, "hits.q and hits.t differ in length"),
+        ({"hits": {"q": [[1]], "t": [1], "x": [1], "y": [1], "z": [1]}}, "hits.q must hold one list of numbers"),
+        ({"hits": {"q": ["one"], "t": [1], "x": [1], "y": [1], "z": [1]}}, "hits.q must hold numbers"),
+    ],
+)
+def test_arrays_of_another_form_are_refused(record, message):
+    with pytest.raises(UserError, match=message):
+        from_awkward(ak.Array([record]))

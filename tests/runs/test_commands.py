@@ -1,0 +1,138 @@
+"""The commands as users type them."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from importlib.resources import files
+
+import pytest
+from support import SMALL_SAMPLES, config_of
+
+from gvdnn.runs.errors import UserError
+from gvdnn.runs.output import output_folder
+from gvdnn.training.settings import Training
+
+GROUPS = [
+    f"{group}={path.name.removesuffix('.yaml')}"
+    for group in ("data", "encoder", "trainer", "logger", "simulation")
+    for path in (files("gvdnn.conf") / group).iterdir()
+]
+
+
+def assert_refused(result, message):
+    assert result.returncode == 2
+    assert "Traceback" not in result.stderr
+    assert result.stderr.splitlines()[-1].startswith("error: ")
+    assert message in result.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("choice", GROUPS)
+def test_every_shipped_config_composes(choice):
+    assert Training.parse(config_of("train", choice)).steps("noise_filter") > 0
+
+
+@pytest.mark.parametrize("path", ["данные/прогон 1.root", "run[1-4].root", "a=b;c", "2020_01", "it's", "a,b", "1e6"])
+def test_a_path_arrives_as_typed(path):
+    assert config_of("predict", "model=m", f"input={path}")["input"] == path
+
+
+def test_lists_of_paths_and_numbers_in_exponent_form_are_understood():
+    training = Training.parse(config_of("train", "data.eas=[ф.h5:muatm, 2020_01]", "data.events.eas=1e6"))
+    assert (training.data.simulated, training.data.eas) == (False, ["ф.h5:muatm", "2020_01"])
+    assert training.data.events["eas"] == 1_000_000
+
+
+def test_stage_keys_are_short_for_the_selected_stages():
+    assert config_of("train", "stage=noise_filter", "stage.threshold=0.9")["stages"]["noise_filter"]["threshold"] == 0.9
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("+stages.noise_filter.treshold=0.5", "unknown key stages.noise_filter.treshold"),
+        ("stage=noise", "stage=noise: Input should be 'eas_suppression'"),
+        ("da.max_lambda=-1", "da.max_lambda=-1: .* greater than or equal to 0"),
+        ("stages.nu_selection.selection=8", "selection=8"),
+        ("encoder.noise_filter.architecture.heads=5", "not a multiple of the 5 heads"),
+        ("upstream=run1", "upstream= goes with stage=nu_selection only"),
+    ],
+)
+def test_a_bad_setting_is_named(override, message):
+    with pytest.raises(UserError, match=message):
+        Training.parse(config_of("train", override))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("train", "stgae=all"), "unknown key stgae"),
+        (("train", "encoder=lstm"), "lightcone paper"),
+        (("train", "data.eas=no.h5:muatm", "data.nu_atm=a", "data.nu_cosm=b"), "no.h5: no such file or folder"),
+        (("predict", "model=m"), "input= is required"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_the_output_free(gvdnn, tmp_path, arguments, message):
+    assert_refused(gvdnn(*arguments, "output=out"), message)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("arguments", [("train",), ("train", "-m", "seed=1,2"), ("predict", "model=m", "input=i")])
+def test_an_existing_output_is_left_as_it_is(gvdnn, tmp_path, arguments):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/multirun.yaml").write_text("mine")
+    assert_refused(gvdnn(*arguments, "output=out"), "out: the output already exists")
+    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["mine"]
+
+
+def test_a_failed_run_keeps_what_it_wrote_and_records_why(tmp_path):
+    def fail():
+        with output_folder(tmp_path / "out", {"seed": 1}):
+            (tmp_path / "out/log").touch()
+            raise UserError("bad")
+
+    with pytest.raises(UserError):
+        fail()
+    record = json.loads((tmp_path / "out/_run.json").read_text())
+    assert (record["status"], record["config"]) == ("failed", {"seed": 1})
+
+
+@pytest.mark.parametrize("verb", ["train", "predict", "simulate"])
+def test_help_loads_no_heavy_library(verb):
+    result = subprocess.run([sys.executable, "-X", "importtime", "-m", "gvdnn", verb, "--help"], capture_output=True)
+    imported = {line.split()[-1] for line in result.stderr.decode().splitlines()}
+    assert f"gvdnn {verb}" in result.stdout.decode()
+    assert "hydra" in imported
+    assert not imported & {"torch", "numba", "awkward", "pandas", "wandb"}
+
+
+def test_online_tracking_without_a_key_is_refused_and_does_not_prompt(gvdnn, monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "online")
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    assert_refused(gvdnn("train", *SMALL_SAMPLES), "needs a W&B key")
+
+
+def test_each_job_of_a_sweep_has_its_own_folder_and_wandb_run(gvdnn, tmp_path):
+    settings = ("stage=noise_filter", "trainer.max_steps=2", "da.max_lambda=0,0.5", *SMALL_SAMPLES)
+    result = gvdnn("train", "-m", *settings, "output=свип")
+    assert result.returncode == 0, result.stderr
+    for job, max_lambda in enumerate((0, 0.5)):
+        card = json.loads((tmp_path / f"свип/{job}/model/noise_filter.json").read_text())
+        assert card["trained_on"]["settings"]["da"]["max_lambda"] == max_lambda
+        assert len(list(tmp_path.glob(f"свип/{job}/wandb/offline-run-*"))) == 1
+
+
+def test_an_interrupt_ends_training_with_status_130(tmp_path):
+    command = [sys.executable, "-m", "gvdnn.train", "output=out", "logger.mode=disabled", *SMALL_SAMPLES]
+    with subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        stderr=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),  # a background shell ignores it
+    ) as process:
+        while process.poll() is None and not list(tmp_path.glob("out/logs/*/metrics.csv")):
+            time.sleep(0.1)
+        os.kill(process.pid, signal.SIGINT)
+    assert process.returncode == 130

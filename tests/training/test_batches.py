@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+import torch
+from support import SMALL_SAMPLES, config_of, simulated
+
+from gvdnn.events.detector import Detector
+from gvdnn.events.keys import Split, split_of
+from gvdnn.events.selection import count_clustered
+from gvdnn.events.table import Columns, Events
+from gvdnn.pipeline.stage import Stage
+from gvdnn.training import samples as sampling
+from gvdnn.training.batches import augment
+from gvdnn.training.datamodule import StageData
+from gvdnn.training.metrics import BackgroundAtRecall
+from gvdnn.training.modules import MODULES
+from gvdnn.training.settings import Augmentation, Training
+
+
+@pytest.fixture(scope="module")
+def training():
+    return Training.parse(config_of("train", *SMALL_SAMPLES, "encoder.noise_filter.domain_batch_size=200"))
+
+
+@pytest.fixture(scope="module")
+def samples(training):
+    return sampling.load_samples(["eas", "nu_atm", "nu_cosm"], training, Detector.named("baikal"))
+
+
+def data_of(stage, training, samples, seed=0):
+    return StageData(samples, training.of_stage(stage), training.encoder[stage], 50, 1000, seed)
+
+
+def test_a_batch_is_a_pure_function_of_seed_step_and_rank(training, samples):
+    def hits(seed, step, rank, before=()):
+        batches = data_of("eas_suppression", training, samples, seed).batches(rank, n_ranks=2)
+        for earlier in before:
+            batches[earlier]
+        return batches[step].events.values
+
+    assert torch.equal(hits(0, 5, 1), hits(0, 5, 1, before=(9, 5, 0)))
+    for other in (hits(1, 5, 1), hits(0, 6, 1), hits(0, 5, 0)):
+        assert not torch.equal(hits(0, 5, 1)[:100], other[:100])
+
+
+def test_every_step_mixes_two_one_one_and_equal_domain_samples(training, samples):
+    data, recipe = data_of("eas_suppression", training, samples), training.encoder["eas_suppression"]
+    quarter, domain = recipe.batch_size // 4, recipe.domain_batch_size
+    assert [draw.size for draw in data.labelled] == [2 * quarter, quarter, quarter]
+    assert [(draw.size, draw.events.rows.neutrino[0]) for draw in data.simulated] == [(domain / 2, 0), (domain / 2, 1)]
+    batch = data.batches()[3]
+    assert batch.neutrino.tolist() == [False] * 2 * quarter + [True] * 2 * quarter
+    assert batch.measured.tolist() == [False] * domain + [True] * domain
+    assert len(batch.events.offsets) - 1 == 4 * quarter + 2 * domain
+
+
+def test_batches_hold_only_training_events_and_repeat_none_before_all_are_seen(training, samples):
+    data = data_of("eas_suppression", training, samples)
+    draw = data.labelled[0]
+    keys = np.concatenate([draw.at(turn).rows.key for turn in range(len(draw.events) // draw.size)])
+    assert len(set(keys)) == len(keys)
+    assert set(split_of(keys)) == {Split.TRAIN}
+    assert set(split_of(data.validation[0].at(0).rows.key)) == {Split.VALIDATION}
+
+
+def test_half_of_the_domain_events_are_flipped_and_no_labelled_one(training, samples):
+    data = data_of("noise_filter", training, samples)
+    plain = Events.concatenate([draw.at(0) for draw in (*data.labelled, *data.simulated, *data.measured)])
+    batch = data.batches()[0]
+    flipped = plain.count(batch.events.values[:, 4].numpy() == -plain.hits.z) == plain.n_hits
+    labelled, simulated, measured = np.split(flipped, len(batch.neutrino) + np.array([0, 200]))
+    assert not labelled.any()
+    assert [simulated.mean(), measured.mean()] == pytest.approx([0.5, 0.5], abs=0.12)
+
+
+def test_both_domain_samples_pass_the_label_free_cut(training, samples):
+    data = data_of("noise_filter", training, samples)
+    for draw in (*data.simulated, *data.measured):
+        assert count_clustered(draw.at(0)).min() >= training.da.min_clustered_hits > count_clustered(draw.events).min()
+
+
+def test_measured_events_carry_no_truth_into_training(samples):
+    assert set(samples["exp"].splits[Split.TRAIN].hits) == {"q", "t", "x", "y", "z", "string"}
+
+
+def test_the_last_stage_sees_every_sample_behind_the_noise_filter(trained, samples):
+    noise_filter = Stage.load(trained.model, "noise_filter")
+    for name in ("eas", "exp"):
+        before = samples[name].splits[Split.TEST]
+        probability = 1 / (1 + np.exp(-sampling.scores_of(noise_filter.network, before, "")[:, 0]))
+        kept = before.count(probability > 0.8)
+        after = samples[name].behind(noise_filter, 5, name).splits[Split.TEST]
+        assert after.n_hits.tolist() == kept[kept >= 5].tolist()
+        assert len(after)
+
+
+def test_a_faint_neutrino_is_background_to_the_first_stage_only(training, samples):
+    batch = data_of("eas_suppression", training, samples).batches()[0]
+    batch = batch._replace(neutrino=torch.tensor([True, True, False]), n_true_hits=torch.tensor([5, 6, 30]))
+    for stage, expected in (("eas_suppression", [False, True, False]), ("nu_selection", [True, True, False])):
+        assert MODULES[stage](training.of_stage(stage), training.encoder[stage], 1).labels(batch).tolist() == expected
+
+
+def test_augmentation_adds_the_stated_noise_and_keeps_time_order():
+    events, sigma = simulated("eas", 300), (0.05, 5, 1, 1, 2)
+    noisy, order = augment(events, Augmentation(sigma=sigma, rotate=False), np.random.default_rng(0))
+    assert [np.std(noisy.hits[name] - events.hits[name][order]) for name in "qtxyz"] == pytest.approx(sigma, rel=0.03)
+    assert np.all(np.diff(noisy.hits.t)[noisy.hit_numbers()[1:] > 0] >= 0)
+
+
+def test_augmentation_turns_each_event_as_a_whole_by_its_own_angle():
+    events = simulated("eas", 300)
+    turned, _ = augment(events, Augmentation(sigma=(0,) * 5, rotate=True), np.random.default_rng(0))
+    turn = (turned.hits.x + 1j * turned.hits.y) / (events.hits.x + 1j * events.hits.y)
+    np.testing.assert_allclose(turn, events.per_hit(turn[events.offsets[:-1]]), atol=1e-4)
+    np.testing.assert_allclose(abs(turn), 1, atol=1e-4)
+    assert abs(turn.mean()) < 0.15
+
+
+def test_a_sample_is_drawn_evenly_across_and_within_files_in_any_order():
+    def file(number):
+        keys = np.arange(1000 * number, 1000 * (number + 1), dtype=np.uint64)
+        return Events(np.zeros(1001, np.int64), Columns(), Columns(key=keys))
+
+    def drawn(numbers):
+        return np.sort(Events.concatenate(list(sampling.drawn(map(file, numbers), 2000, "eas"))).rows.key).astype(int)
+
+    keys = drawn(range(10))
+    assert len(keys) == 2000
+    assert keys.tolist() == drawn(reversed(range(10))).tolist()
+    assert np.bincount(keys // 500) == pytest.approx(np.full(20, 100), abs=35)
+
+
+def test_the_validation_metric_ranks_logits_that_a_sigmoid_would_saturate():
+    metric = BackgroundAtRecall(0.5)
+    metric.update(torch.tensor([40.0, 43.0]), torch.tensor([True, True]))
+    metric.update(torch.tensor([0.2, 0.9, 42.0, 44.0]), torch.zeros(4, dtype=bool))
+    assert metric.compute() == 0.25

@@ -1,0 +1,191 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from support import SMALL_SAMPLES, config_of
+
+import gvdnn
+from gvdnn.events.detector import Detector
+from gvdnn.events.keys import Split
+from gvdnn.events.selection import Selection
+from gvdnn.pipeline.card import STAGES
+from gvdnn.pipeline.stage import score
+from gvdnn.training.datamodule import StageData
+from gvdnn.training.job import train_stages
+from gvdnn.training.modules import MODULES
+from gvdnn.training.samples import load_samples
+from gvdnn.training.settings import Training
+
+QUICK = ("logger.mode=disabled", "trainer.max_steps=3", "trainer.validations=1")
+
+
+def card(output, stage):
+    return json.loads((output / "model" / f"{stage}.json").read_text())
+
+
+def train(output, *overrides):
+    output.mkdir(exist_ok=True)
+    return train_stages(config_of("train", *QUICK, *SMALL_SAMPLES, *overrides), output)
+
+
+@pytest.fixture(scope="module")
+def samples():
+    training = Training.parse(config_of("train", *SMALL_SAMPLES))
+    return load_samples(["eas", "nu_atm", "nu_cosm"], training, Detector.named("baikal"))
+
+
+def test_a_run_leaves_a_model_of_plain_data_that_says_simulated(trained):
+    names = {f"{stage}.{suffix}" for stage in STAGES for suffix in ("json", "safetensors")}
+    assert {path.name for path in trained.model.iterdir()} == names
+    assert all(card(trained.output, stage)["trained_on"]["simulated"] for stage in STAGES)
+    assert "Figures on simulated test events" in trained.stdout
+    assert json.loads((trained.output / "_run.json").read_text())["status"] == "finished"
+    assert len(list(trained.output.glob("wandb/offline-run-*/*.wandb"))) == 1
+
+
+def test_the_stages_learn(trained):
+    assert card(trained.output, "eas_suppression")["metrics"]["eas_passing"]["value"] < 0.5
+    assert card(trained.output, "noise_filter")["metrics"]["hit_precision_at_0.5"]["value"] > 0.85
+    assert card(trained.output, "noise_filter")["metrics"]["hit_recall_at_0.5"]["value"] > 0.85
+    assert card(trained.output, "nu_selection")["metrics"]["recall"]["value"] > 0.3
+
+
+@pytest.mark.parametrize(("stage", "max_lambda"), list(zip(STAGES, (0.05, 1, 0.01), strict=True)))
+def test_lambda_rises_linearly_and_the_best_weights_are_kept(trained, stage, max_lambda):
+    log = pd.read_csv(trained.output / "logs" / stage / "metrics.csv")
+    steps = log.dropna(subset="train/lambda")
+    np.testing.assert_allclose(steps["train/lambda"], max_lambda * steps.step / 119, rtol=1e-5)
+    assert steps[["train/domain_loss", "train/domain_accuracy"]].notna().all(axis=None)
+    best_step = log.step[log["val/loss"].idxmin()] + 1
+    assert card(trained.output, stage)["trained_on"]["best_step"] == best_step
+    best = torch.load(trained.output / "checkpoints" / f"{stage}.ckpt", weights_only=True)["state_dict"]
+    for name, tensor in gvdnn.Pipeline.load(trained.model).stages[stage].network.state_dict().items():
+        assert torch.equal(tensor, best[f"network.{name}"])
+
+
+def test_the_first_threshold_keeps_99_percent_of_validation_neutrinos_after_h8s2(trained, samples):
+    stage = gvdnn.Pipeline.load(trained.model).stages["eas_suppression"]
+    kept = selected = 0
+    for name in ("nu_atm", "nu_cosm"):
+        events = samples[name].splits[Split.VALIDATION]
+        logits = score(stage.network, events)[Selection(8, 2).passes(events, events.hits.signal)]
+        kept += np.sum(logits >= stage.card.threshold.logit - 1e-4) / len(events)
+        selected += len(logits) / len(events)
+    assert 0.99 <= kept / selected < 0.997
+
+
+def test_a_sample_too_small_for_one_in_a_million_gives_its_highest_threshold_and_says_so(trained, samples):
+    pipeline = gvdnn.Pipeline.load(trained.model)
+    last = pipeline.stages["nu_selection"].card.threshold
+    verdicts = pipeline.judge(samples["eas"].splits[Split.VALIDATION], cascade=False)
+    h8s3 = (verdicts.n_signal_hits >= 8) & (verdicts.n_signal_strings >= 3)
+    assert last.logit == pytest.approx(verdicts.nu_logit[h8s3].max(), abs=1e-4)
+    assert not last.reaches_target
+    assert f"the {h8s3.sum()} validation EAS after h8s3 cannot support a suppression of 1,000,000" in last.how
+    assert last.how in trained.stdout
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_the_domain_loss_reaches_the_encoder_reversed_and_scaled_by_lambda(samples, stage):
+    training = Training.parse(config_of("train", f"stages.{stage}.da.weight=1"))
+    settings, recipe = training.of_stage(stage), training.encoder[stage]
+    batch = StageData(samples, settings, recipe, 1, 100, 0).batches()[0]
+    module = MODULES[stage](settings, recipe, 1)
+    module.log_dict = lambda *_, **__: None
+    weight = module.network.encoder.blocks[0].project_in.weight
+
+    def gradient(strength):
+        module.adversary.strength = strength
+        return torch.autograd.grad(module.training_step(batch, 0), weight)[0]
+
+    logits = module.adversary.head(module.network(batch.events).latent[-len(batch.measured) :])[:, 0]
+    (plain,) = torch.autograd.grad(torch.nn.BCEWithLogitsLoss()(logits, batch.measured.float()), weight)
+    assert plain.abs().max() > 1e-5
+    torch.testing.assert_close(gradient(2.0) - gradient(0.0), -2 * plain, atol=1e-6, rtol=1e-3)
+
+
+def test_the_top_level_lambda_overrides_each_stages_own():
+    training = Training.parse(config_of("train", "da.max_lambda=0"))
+    assert [training.of_stage(stage).da.max_lambda for stage in STAGES] == [0, 0, 0]
+
+
+def test_without_measured_events_training_says_that_it_does_not_adapt(tmp_path, capsys):
+    train(tmp_path, "stage=eas_suppression", "data.events.exp=0")
+    assert "without domain adaptation" in capsys.readouterr().out
+    assert not card(tmp_path, "eas_suppression")["trained_on"]["adapted"]
+
+
+def test_the_same_seed_gives_the_same_model(tmp_path):
+    for name, seed in (("a", 0), ("b", 0), ("c", 1)):
+        train(tmp_path / name, "stage=noise_filter", f"seed={seed}")
+    a, b, c = (card(tmp_path / name, "noise_filter")["weights_sha256"] for name in "abc")
+    assert a == b != c
+
+
+def test_the_published_encoder_trains_behind_an_upstream_filter_into_a_whole_model(trained, tmp_path):
+    sizes = ("encoder.nu_selection.batch_size=16", "encoder.nu_selection.domain_batch_size=4")
+    train(tmp_path, "stage=nu_selection", f"upstream={trained.model}", "encoder=paper", *sizes)
+    assert list(gvdnn.Pipeline.load(tmp_path).stages) == list(STAGES)
+    assert card(tmp_path, "noise_filter") == card(trained.output, "noise_filter")
+    assert card(tmp_path, "nu_selection")["architecture"]["width"] == 128
+
+
+def test_without_an_upstream_model_the_noise_filter_is_trained_first(tmp_path, capsys):
+    train(tmp_path, "stage=nu_selection", "trainer.max_steps=40")
+    assert "noise_filter is trained first" in capsys.readouterr().out
+    assert list(gvdnn.Pipeline.load(tmp_path).stages) == ["noise_filter", "nu_selection"]
+
+
+def test_an_upstream_model_needs_a_noise_filter(trained, tmp_path):
+    shutil.copytree(trained.model, tmp_path / "first", ignore=shutil.ignore_patterns("n*"))
+    with pytest.raises(gvdnn.UserError, match="first: the upstream model has no noise_filter"):
+        train(tmp_path, "stage=nu_selection", f"upstream={tmp_path / 'first'}")
+
+
+def test_a_loss_that_turns_nan_stops_the_run_and_saves_no_model(tmp_path):
+    with pytest.raises(gvdnn.UserError, match=r"noise_filter: the loss turned (nan|inf) at step \d"):
+        train(tmp_path, "stage=noise_filter", "encoder.noise_filter.optimizer.lr=1e30")
+    assert not (tmp_path / "model").exists()
+
+
+LAYOUTS = {
+    "root": ("mc/muatm", "mc/nuatm/*.root", "mc/nue2/1000.root", "exp"),
+    "hdf5": ("mc.h5:muatm", "mc.h5:nuatm", "mc.h5:nue2", "exp.h5:exp_full"),
+}
+
+
+def files(shared_data, layout, **changes):
+    sources = dict(zip(("eas", "nu_atm", "nu_cosm", "exp"), LAYOUTS[layout], strict=True)) | changes
+    return [f"data.{name}={shared_data}/baikal/standins/{source}" for name, source in sources.items() if source]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_all_stages_train_from_the_collaborations_files(shared_data, tmp_path, layout):
+    train(tmp_path, "stage=all", "trainer.max_steps=25", *files(shared_data, layout))
+    assert list(gvdnn.Pipeline.load(tmp_path).stages) == list(STAGES)
+    trained_on = card(tmp_path, "eas_suppression")["trained_on"]
+    assert (trained_on["simulated"], trained_on["adapted"]) == (False, True)
+    assert sum(trained_on["samples"]["eas"][split] for split in ("train", "validation", "test")) == 827
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"eas": "exp.h5:exp_reco"}, r"exp\.h5:exp_reco.*: has no truth for its hits, so it cannot be data\.eas"),
+        ({"eas": "mc.h5:nuatm", "nu_atm": "mc.h5:muatm"}, r"up-going, so it cannot be data\.eas"),
+        ({"nu_atm": "mc.h5"}, r"data\.eas and data\.nu_atm hold some of the same events"),
+        ({"nu_cosm": None}, r"data\.nu_cosm= is required"),
+    ],
+)
+def test_files_in_the_wrong_role_are_refused(shared_data, tmp_path, changes, message):
+    with pytest.raises(gvdnn.UserError, match=message):
+        train(tmp_path, *files(shared_data, "hdf5", **changes))
+
+
+def test_a_class_with_no_events_is_refused(tmp_path):
+    (tmp_path / "none.csv").write_text("event,q,t,x,y,z,signal\n")
+    with pytest.raises(gvdnn.UserError, match=r"none\.csv: the class eas has 0 events"):
+        train(tmp_path, *(f"data.{name}={tmp_path}/none.csv" for name in ("eas", "nu_atm", "nu_cosm")))

@@ -89,6 +89,7 @@ class Trigger(Settings):
 class Detector(Settings):
     name: str  # clusters of one telescope share it, and a model refuses any other
     geometry: Geometry
+    centre: tuple[float, float, float] = (0, 0, 0)  # m, in the frame of files that are read through a column map
     water: Water | None = None  # only simulation needs these three
     modules: Modules | None = None
     trigger: Trigger | None = None

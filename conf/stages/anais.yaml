@@ -48,7 +48,7 @@ populations:
   fast_share: 0.2
   train_share: 0.7
 
-xgboost: {trees: 200, depth: 4, rate: 0.12, bins: 64}
+xgboost: {trees: 160, depth: 4, rate: 0.15, bins: 64}
 adaboost: {trees: 200, depth: 3, rate: 0.5, bins: 21, min_node: 0.05}
 
 muon_veto: 1.0  # s

@@ -101,11 +101,10 @@ def _best_split(
     for number in range(len(rows)):
         event, weight, label = x[rows[number]], weights[number], np.uint8(signal[number])
         for variable in range(inputs):
-            place = np.uint32(
-                min(counts[variable] - 1, int(scales[variable] * (np.float64(event[variable]) - low[variable])))
-            )
-            sums[variable, place, label] += weight
-            sums[variable, place, 2] += 1
+            steps = int(scales[variable] * (np.float64(event[variable]) - low[variable]))
+            slot = np.uint32(min(steps, counts[variable] - 1))
+            sums[variable, slot, label] += weight
+            sums[variable, slot, 2] += 1
     best = (0.0, 0, 0.0)
     for variable in range(inputs):
         all_b, all_s = sums[variable, :, 0].sum(), sums[variable, :, 1].sum()

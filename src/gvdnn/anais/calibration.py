@@ -32,8 +32,8 @@ def measure_photoelectrons(chunks: Iterable[Columns]) -> dict[int, Pair]:
     sums, counts = totals.to_numpy()[:, ::2], totals.to_numpy()[:, 1::2]
     for module, pmt in np.argwhere(counts < MIN_SINGLES):
         raise UserError(
-            f"PMT {pmt} of module {totals.index[module]} has {counts[module, pmt]:.0f} sparse pulses, and the charge of "
-            f"a photoelectron takes {MIN_SINGLES}; give more events, or photoelectron=[q0,q1] in mV ns"
+            f"PMT {pmt} of module {totals.index[module]} has {counts[module, pmt]:.0f} sparse pulses, and the charge "
+            f"of a photoelectron takes {MIN_SINGLES}; give more events, or photoelectron=[q0,q1] in mV ns"
         )
     return {int(module): (q0, q1) for module, (q0, q1) in zip(totals.index, (sums / counts).tolist(), strict=True)}
 

@@ -14,14 +14,14 @@ TIMES = np.array([PROMPT, *CAPS])
 
 
 def measure(records: Columns, digitizer: Digitizer, settings: PulseSettings) -> Columns:
-    """Replace the waveforms by all that can be known before `calibration`. A record's `status`, if it has one, stands."""
+    """Replace the waveforms by all that can be known before calibration. A record's own `status` stands."""
     if "pmt0" not in records:  # a feature table
         return records
     pulses = measure_pulses(records.pmt0, records.pmt1, TIMES, digitizer, settings)
-    total = pulses.charge.sum(axis=1)
-    until = dict(zip(TIMES.tolist(), total.T, strict=False))
     t0 = pulses.trigger.min(axis=1)
     with np.errstate(all="ignore"):  # the status below names the events that divide by zero
+        total = pulses.charge.sum(axis=1)
+        until = dict(zip(TIMES.tolist(), total.T, strict=False))
         found = {"P1": 1 - until[100] / until[600], "P2": until[50] / until[600], "mu_p": pulses.mean_time}
         found |= {f"CAP{time}": until[time] / total[:, -1] for time in CAPS}
     by_pmt = {"n": pulses.peaks, "rms": pulses.rms, "area": pulses.area, "single": pulses.single}
@@ -29,10 +29,10 @@ def measure(records: Columns, digitizer: Digitizer, settings: PulseSettings) -> 
     found |= {f"{name}{pmt}": values[:, pmt] for name, values in by_pmt.items() for pmt in (0, 1)} | {"t0": t0}
 
     status = records.get("status", np.zeros(len(t0), np.int8))
-    for pmt in (records.pmt0, records.pmt1):
-        if pmt.dtype.kind == "f":
-            status = end(status, ~np.isfinite(pmt).all(axis=1), Status.NOT_FINITE)
-    status = end(status, pulses.saturated.any(axis=1), Status.SATURATED)
+    for traces in (records.pmt0, records.pmt1):
+        if traces.dtype.kind == "f":
+            status = end(status, ~np.isfinite(np.abs(traces).max(axis=1)), Status.NOT_FINITE)
+    status = end(status, pulses.saturated[:, 0] | pulses.saturated[:, 1], Status.SATURATED)
     lit = (until[600] > 0) & (total[:, -1] > 0) & (pulses.area.max(axis=1) > 0) & (pulses.mean_time > 0)
     status = end(status, ~lit, Status.EMPTY)
     status = end(status, t0 + TIMES[-1] > digitizer.samples / digitizer.sampling, Status.LATE)

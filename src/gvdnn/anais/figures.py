@@ -64,15 +64,15 @@ def example_pulses(study: Study) -> Figure | None:
     neutron, blank = (_in_range(study, study.samples[run].first) for run in ("neutron", "blank"))
     if not all("pmt0" in events and len(events.status) for events in (neutron, blank)):
         return None
-    signal, noise = (study.filters[study.model].score(events) for events in (neutron, blank))
+    signal, noise = (study.classifiers[study.model].forest.score(events) for events in (neutron, blank))
     ranked = np.argsort(signal)
     picks = [
-        ("neutron run, typical", neutron, signal, ranked[len(ranked) // 2]),
-        ("neutron run, low score", neutron, signal, ranked[len(ranked) // 10]),
+        ("neutrons, typical", neutron, signal, ranked[len(ranked) // 2]),
+        ("neutrons, low score", neutron, signal, ranked[len(ranked) // 10]),
         ("blank, fastest", blank, noise, np.argmin(blank.mu_p)),
         ("blank, asymmetric", blank, noise, np.argmax(np.abs(blank.n0 - blank.n1))),
         ("blank, noisiest baseline", blank, noise, np.argmax(blank.rms0)),
-        ("blank, highest score", blank, noise, np.argmax(noise)),
+        ("blank, look-alike", blank, noise, np.argmax(study.filters[study.model].score(blank))),
     ]
     figure, axes = panels(3, 2, height=2.2, sharex=True)
     digitizer = study.samples["neutron"].digitizer
@@ -115,7 +115,7 @@ def score_distributions(study: Study) -> Figure:
     background = _in_range(study, study.populations.background.reported)
     figure, axes = panels(1, len(study.classifiers), height=4.2, sharey=True)
     for axis, name in zip(axes, study.classifiers, strict=True):
-        score = study.filters[name].score
+        score = study.classifiers[name].forest.score
         seen, unseen = score(train), score(test)
         edges = np.histogram_bin_edges(seen, 40)
         for label, colour, signal in (("neutrons", ORANGE, True), ("blank module", "black", False)):
@@ -137,7 +137,7 @@ def _points(axis: Any, where: Array, estimates: Sequence[Any], name: str) -> Non
 
 
 def _shares(values: Array, edges: Array) -> Array:
-    return np.histogram(values, edges)[0] / max(len(values), 1)
+    return np.asarray(np.histogram(values, edges)[0] / max(len(values), 1))
 
 
 def _in_range(study: Study, events: Columns) -> Columns:

@@ -32,7 +32,7 @@ def read_columns(source: Source, *layouts: Layout) -> Iterator[Chunk]:
     suffix = suffix_of(source.path)
     if suffix in TEXT_SUFFIXES:
         for frame in read_table(source.path, layouts[-1].required, layouts[-1].optional):
-            yield {name: frame[name].to_numpy() for name in frame}
+            yield {str(name): column.to_numpy() for name, column in frame.items()}
         return
     if suffix not in SUFFIXES:
         raise UserError(f"{source}: the name must end in one of {', '.join(SUFFIXES)} or WaveDump's .dat")

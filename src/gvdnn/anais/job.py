@@ -37,7 +37,7 @@ class Simulation(Settings):
 
 
 def train_anais(config: Config, output: Path) -> float:
-    """Returns the gain in sensitivity over the old cuts on the tuning events, so that a sweep leaves the others unseen."""
+    """Returns the gain over the old cuts on the tuning events, so that a sweep leaves the reported ones unseen."""
     from gvdnn.anais import report
     from gvdnn.anais.samples import load_samples
     from gvdnn.anais.settings import Stage
@@ -50,7 +50,7 @@ def train_anais(config: Config, output: Path) -> float:
     samples = load_samples(config["data"], stage, seed)
     say("Training the forests and setting thresholds")
     study = run_study(samples, stage, seed)
-    metrics = {"simulated": study.simulated, "model": study.model, "filters": report.metrics_of(study)}
+    metrics: dict[str, Any] = {"simulated": study.simulated, "model": study.model, "filters": report.metrics_of(study)}
     _save_model(study, metrics, output / "model")
     write_json(output / "metrics.json", metrics)
     page = report.page_of(study, provenance_of(output))
@@ -59,7 +59,7 @@ def train_anais(config: Config, output: Path) -> float:
         run.log(metrics | metrics["filters"][study.model])
     for table in (report.status_table(study), report.summary_table(study)):
         show_table(table.caption, table.header, table.rows)
-    say("\n".join([*page.notices, f"{page.title}", f"Model: {output / 'model'}", f"Report: {output / 'report.html'}"]))
+    say("\n".join([*page.notices, page.title, f"Model: {output / 'model'}", f"Report: {output / 'report.html'}"]))
     return study.gain(study.model, tuned=True) or 0.0
 
 
@@ -77,6 +77,7 @@ def _save_model(study: "Study", metrics: dict[str, Any], folder: Path) -> None:
         photoelectron=background.charges,
         light_yield=None if background.own_energy else stage.light_yield,
         muon_veto=stage.muon_veto,
+        baseline_rms=study.baseline_rms,
         bins=stage.physics.bins,
         thresholds=dict(zip(study.grid.modules.tolist(), study.filters[study.model].thresholds.tolist(), strict=True)),
         training={

@@ -12,7 +12,7 @@ from gvdnn.anais.calibration import Charges, LightYield, count_photoelectrons, e
 from gvdnn.anais.forest import Forest
 from gvdnn.anais.inputs import Input
 from gvdnn.anais.physics import Grid
-from gvdnn.anais.populations import after_veto, single_hit
+from gvdnn.anais.populations import RMS, after_veto, quiet, single_hit
 from gvdnn.anais.pulses import PulseSettings
 from gvdnn.anais.status import Status, end
 from gvdnn.events.table import Columns
@@ -33,6 +33,7 @@ class Card(Settings):
     photoelectron: Charges  # an empty dict if the model was trained on feature tables
     light_yield: LightYield | None  # None if energies came from a column
     muon_veto: NonNegativeFloat
+    baseline_rms: float | None  # mV; None if the background had no such columns
     bins: list[float] = Field(min_length=2)
     thresholds: dict[int, list[float]] = Field(min_length=1)  # by module and bin
     training: dict[str, Any]  # for people: sources, metrics and versions
@@ -80,6 +81,7 @@ class Model:
         for where, reason in (
             (~single_hit(events), Status.MULTIPLE_HIT),
             (~after_veto(events, card.muon_veto), Status.AFTER_MUON),
+            (~quiet(events, card.baseline_rms), Status.NOISY_BASELINE),
             (grid.cells(events) < 0, Status.OUTSIDE_ENERGY),
             (~passes, Status.REJECTED),
             (passes, Status.ACCEPTED),
@@ -99,6 +101,8 @@ class Model:
             events = count_photoelectrons(events, card.photoelectron)
         if missing := [name for name in self.forest.inputs if name not in events]:
             raise UserError(f"no column {', '.join(missing)}; a model trained with stage.features=paper needs none")
+        if card.baseline_rms is not None and not events.keys() >= RMS:
+            raise UserError("no column rms0 or rms1, which the model's cut on electrical noise needs")
         if "energy" in events:
             return events
         if card.light_yield is None or "nphe" not in events:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
+from gvdnn.anais.physics import Bin
 from gvdnn.anais.simulator import Share
 from gvdnn.events.table import Array, Columns
 from gvdnn.runs.settings import Settings
-
-TOO_FEW_PEAKS = -np.inf
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Ellipse:
     def score(self, events: Columns) -> Array:
         offset = _shape(events) - self.centre
         distance = np.sqrt(np.einsum("ni,ij,nj->n", offset, self.precision, offset))
-        return np.where(np.minimum(events.n0, events.n1) > self.peaks, -distance, TOO_FEW_PEAKS)
+        return np.where(np.minimum(events.n0, events.n1) > self.peaks, -distance, -np.inf)
 
 
 class OldCuts(Settings):
@@ -34,10 +33,11 @@ class OldCuts(Settings):
         shape = _shape(signal)
         return Ellipse(shape.mean(axis=0), np.linalg.pinv(np.cov(shape.T)), self.peaks)
 
-    def threshold(self, signal: Array, energy: float) -> float:
-        """The cut that keeps the wanted share of the scores `signal`, or all that have enough peaks."""
-        efficiency = np.interp(energy, *zip(*sorted(self.efficiency), strict=True))
-        return max(float(np.quantile(signal, 1 - efficiency, method="lower")), float(np.finfo(float).min))
+    def threshold(self, scores: Bin) -> float:
+        """The cut that keeps the wanted share of the signal, or all that have enough peaks."""
+        energies, shares = np.array(sorted(self.efficiency)).T
+        efficiency = np.interp(scores.energy, energies, shares)
+        return float(np.quantile(scores.signal, 1 - efficiency, method="lower"))
 
 
 def _shape(events: Columns) -> Array:

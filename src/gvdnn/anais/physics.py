@@ -41,7 +41,8 @@ class Physics(Settings):
         return self
 
 
-class Grid(NamedTuple):
+@dataclass(frozen=True)
+class Grid:
     modules: Array  # sorted
     edges: Array  # keV
 
@@ -77,33 +78,44 @@ class Estimate(NamedTuple):
     high: float
 
 
-def best_threshold(signal: Array, background: Array) -> float:
+class Bin(NamedTuple):
+    """The sorted scores in one energy bin, of one module or of all."""
+
+    signal: Array
+    background: Array
+    energy: float  # keV, at the centre
+
+
+Rule = Callable[[Bin], float]  # gives the threshold
+
+
+def best_threshold(scores: Bin) -> float:
     """The score that minimises passing background / efficiency^2.
 
-    The background counts one event more than it has, or a cut that happens to leave none would win at any efficiency.
+    The background counts two errors high, or a hard cut that happens to leave next to none would now and then win.
     """
-    cuts = np.sort(signal)
+    cuts = scores.signal
     kept = len(cuts) - np.searchsorted(cuts, cuts)
-    passing = len(background) - np.searchsorted(np.sort(background), cuts)
-    return float(cuts[np.argmin((passing + 1) / kept**2)])
+    passing = len(scores.background) - np.searchsorted(scores.background, cuts) + 1
+    return float(cuts[np.argmin((passing + 2 * np.sqrt(passing)) / kept**2)])
 
 
-def set_thresholds(
-    grid: Grid, signal: Scored, background: Scored, min_events: int, rule: Callable[[Array, Array, float], float]
-) -> Array:
-    """`rule` gets the scores of the signal and of the background, and the bin's central energy."""
+def set_thresholds(grid: Grid, signal: Scored, background: Scored, min_events: int, rule: Rule) -> Array:
+    """They are finite, so a score of -inf never passes."""
     thresholds, bins = np.empty(grid.shape), grid.shape[1]
     cells = [grid.cells(scored.events) for scored in (signal, background)]
     for bin_, (low, high) in enumerate(pairwise(grid.edges)):
         rows = [np.flatnonzero((cell >= 0) & (cell % bins == bin_)) for cell in cells]
         if not len(rows[0]):
             raise UserError(f"data.neutron has too few events at {low:g} to {high:g} keV; change physics.bins")
-        pooled = signal.score[rows[0]], background.score[rows[1]]
+        scores = signal.score[rows[0]], background.score[rows[1]]
+        modules = cells[0][rows[0]] // bins, cells[1][rows[1]] // bins
+        pooled = Bin(np.sort(scores[0]), np.sort(scores[1]), (low + high) / 2)
         for module in range(grid.shape[0]):
-            own = [score[cell[row] // bins == module] for score, cell, row in zip(pooled, cells, rows, strict=True)]
-            scores = own if min(map(len, own)) >= min_events else pooled
-            thresholds[module, bin_] = rule(scores[0], scores[1], (low + high) / 2)
-    return thresholds
+            own = Bin(np.sort(scores[0][modules[0] == module]), np.sort(scores[1][modules[1] == module]), pooled.energy)
+            enough = min(len(own.signal), len(own.background)) >= min_events
+            thresholds[module, bin_] = rule(own if enough else pooled)
+    return np.maximum(thresholds, np.finfo(float).min)
 
 
 def significance(rate: Array, efficiency: Array, widths: Array, amplitude: float, exposure: float) -> Array:

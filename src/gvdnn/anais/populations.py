@@ -13,6 +13,7 @@ from gvdnn.events.table import Array, Columns
 from gvdnn.runs.errors import UserError
 from gvdnn.runs.settings import Settings
 
+RMS = {"rms0", "rms1"}
 MIN_POPULATION = 100
 REPORTED = 0.5  # of the events that were not trained on; the others set the thresholds
 
@@ -55,6 +56,13 @@ def after_veto(events: Columns, muon_veto: float) -> Array:
     return events.get("since_muon", np.full(len(events.status), np.inf)) > muon_veto
 
 
+def quiet(events: Columns, baseline_rms: float | None) -> Array:
+    """The blank population has no electrical noise, so no classifier learns to reject it: this cut must stay."""
+    if baseline_rms is None or not events.keys() >= RMS:
+        return np.ones(len(events.status), bool)
+    return np.asarray(np.maximum(events.rms0, events.rms1) < baseline_rms)
+
+
 def select(
     neutron: Columns, blank: Columns, background: Columns, settings: PopulationSettings, muon_veto: float, seed: int
 ) -> Populations:
@@ -76,8 +84,7 @@ def select(
 
     (low, high), rms = settings.blank_nphe, settings.baseline_rms
     blank = cut("blank", blank, f"{low:g} to {high:g} photoelectrons", (blank.nphe >= low) & (blank.nphe <= high))
-    quiet = np.maximum(blank.rms0, blank.rms1) < rms if blank.keys() >= {"rms0", "rms1"} else None
-    blank = cut("blank", blank, f"baseline RMS < {rms:g} mV", quiet)
+    blank = cut("blank", blank, f"baseline RMS < {rms:g} mV", quiet(blank, rms) if blank.keys() >= RMS else None)
 
     fast, share = blank.P1 < p1, settings.fast_share  # noqa: SIM300
     n_slow = min(int((~fast).sum()), round((1 - share) * len(signal.status)))
@@ -120,7 +127,7 @@ def _refuse_overlap(samples: dict[str, Columns]) -> None:
 
 
 def _first(mask: Array, share: float) -> Array:
-    return mask & (np.cumsum(mask) <= round(share * mask.sum()))
+    return np.asarray(mask & (np.cumsum(mask) <= round(share * mask.sum())))
 
 
 def _labelled(signal: Columns, noise: Columns) -> Columns:

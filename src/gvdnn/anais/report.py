@@ -96,7 +96,8 @@ def page_of(study: Study, provenance: dict[str, str | Sequence[str]]) -> Page:
 
 def _headlines(study: Study) -> list[Headline]:
     modulation, energy = study.stage.physics.modulation[0], study.stage.populations.neutron_energy
-    own, old = study.filters[study.model].outcome, study.filters[OLD_CUTS].outcome
+    own = study.filters[study.model].outcome
+    kept, old = own.efficiency(energy), study.filters[OLD_CUTS].outcome.efficiency(energy)
     gain, sensitivity = f"{_gain(study.gain(study.model))} the old cuts'", own.sensitivity(modulation)
     answer, detail = gain, "An absolute figure needs the live time, and enough events that pass."
     if study.live_days and sensitivity:
@@ -106,8 +107,8 @@ def _headlines(study: Study) -> list[Headline]:
         Headline(f"Sensitivity to DAMA/LIBRA at {modulation}", answer, detail),
         Headline(
             f"Scintillation kept at {_span(energy)}",
-            _percent(own.efficiency(energy).value),
-            f"of {own.efficiency(energy).total:,} neutron events; the old cuts keep {_percent(old.efficiency(energy).value)}",
+            _percent(kept.value),
+            f"of {kept.total:,} neutron events; the old cuts keep {_percent(old.value)}",
         ),
         Headline(
             "Noise passing, at the paper's BDT's efficiency",
@@ -128,7 +129,8 @@ def _physics(study: Study) -> Section:
             figures.efficiency_and_spectrum(study),
         ),
         "Each module and energy bin has its own threshold. For a classifier it minimises the passing background over "
-        "the squared efficiency; for the old cuts it gives the efficiency set in stage.old_cuts. Half of the events "
+        "the squared efficiency; for the old cuts it gives the efficiency set in stage.old_cuts. "
+        "Every filter includes the cut on the baseline's RMS, where the input has it. Half of the events "
         "that were not trained on set the thresholds, and every result in this section comes from the other half.",
         Picture("efficiency-by-module", "The efficiency of each module.", figures.module_efficiencies(study)),
     ]
@@ -138,8 +140,11 @@ def _physics(study: Study) -> Section:
             Table(
                 f"The simulator's truth at {_span(study.stage.populations.neutron_energy)}: the efficiency for the "
                 "background's scintillation, which the neutrons estimate, and the events of each kind that pass.",
-                ["filter", "true efficiency", *(kind.replace("_", " ") for kind in truths[OLD_CUTS][1])],
-                [[name, efficiency, *passing.values()] for name, (efficiency, passing) in truths.items()],
+                ["", *truths],
+                [
+                    ["true efficiency", *(efficiency for efficiency, _ in truths.values())],
+                    *([kind, *(passing[kind] for _, passing in truths.values())] for kind in truths[OLD_CUTS][1]),
+                ],
             )
         )
     for name, one in study.filters.items():
@@ -195,7 +200,7 @@ def _features(study: Study) -> Section:
 
 
 def _populations(study: Study) -> Section:
-    steps = sorted(study.populations.flow, key=lambda step: list(study.samples).index(step.sample))
+    steps = [step for run in study.samples for step in study.populations.flow if step.sample == run]
     flow = [[run, cut, "not applied: no such column" if left is None else f"{left:,}"] for run, cut, left in steps]
     blocks: list[Block] = [status_table(study), Table("The cut flow.", ["sample", "cut", "events left"], flow)]
     blocks.append(

@@ -1,4 +1,4 @@
-"""Waveforms of neutron calibrations, the blank module and background runs, as `conf/anais/simulator.yaml` models them."""
+"""Waveforms of neutron calibrations, the blank module and background runs, after `conf/anais/simulator.yaml`."""
 
 from collections.abc import Iterator
 from typing import Annotated, Literal, NamedTuple, get_args
@@ -112,13 +112,13 @@ class Simulator(Settings):
 
     def gains(self) -> Array:
         """(modules, 2), the same in every run."""
-        return 1 + self.pmt.gain_spread * np.cos(2.4 * np.arange(2 * self.modules)).reshape(-1, 2)
+        return np.reshape(1 + self.pmt.gain_spread * np.cos(2.4 * np.arange(2 * self.modules)), (-1, 2))
 
     def live_days(self, elapsed: float, muon_veto: float) -> float:
         return float(elapsed / DAY * np.exp(-self.muon_rate * muon_veto))
 
     def records(self, run: Run, events: int, seed: int) -> Iterator[Columns]:
-        """Chunks of records with `time` in s, and the truth: `kind`, a position in `rates`, and `true_energy` in keV."""
+        """Chunks of records with `time` in s, and the truth: `kind`, a position in `rates`, and `true_energy`."""
         rng = np.random.default_rng([seed, RUNS.index(run)])
         hiss = rng.standard_normal(2**20, np.float32)
         elapsed = 0.0
@@ -224,7 +224,7 @@ class Simulator(Settings):
         return Columns(pmt0=traces[0], pmt1=traces[1])
 
 
-def _uniform(bounds: tuple[float, float], size: int | tuple[int, int], rng: np.random.Generator) -> Array:
+def _uniform(bounds: tuple[float, float] | Array, size: int | tuple[int, int], rng: np.random.Generator) -> Array:
     return rng.uniform(min(bounds), max(bounds), size)
 
 

@@ -19,9 +19,10 @@ class Status(IntEnum):
     UNKNOWN_DETECTOR = 6
     MULTIPLE_HIT = 7
     AFTER_MUON = 8
-    OUTSIDE_ENERGY = 9
-    REJECTED = 10
-    ACCEPTED = 11
+    NOISY_BASELINE = 9
+    OUTSIDE_ENERGY = 10
+    REJECTED = 11
+    ACCEPTED = 12
 
 
 NAMES = np.array([status.name.lower() for status in Status])

@@ -10,8 +10,8 @@ from scipy.stats import ks_2samp, mannwhitneyu
 from gvdnn.anais.adaboost import COUNTS, separation
 from gvdnn.anais.features import EXTRA, PAPER
 from gvdnn.anais.forest import Forest
-from gvdnn.anais.physics import Grid, Outcome, Scored, best_threshold, set_thresholds
-from gvdnn.anais.populations import REPORTED, Populations, select
+from gvdnn.anais.physics import Grid, Outcome, Rule, Scored, best_threshold, set_thresholds
+from gvdnn.anais.populations import REPORTED, RMS, Populations, quiet, select
 from gvdnn.anais.samples import Sample
 from gvdnn.anais.settings import Stage
 from gvdnn.anais.simulator import Run
@@ -22,7 +22,7 @@ OLD_CUTS, PAPERS_BDT = "old cuts", "paper's BDT"
 
 
 class Filter(NamedTuple):
-    score: Callable[[Columns], Array]
+    score: Callable[[Columns], Array]  # -inf where a fixed cut fails
     thresholds: Array
     tuned: Outcome  # on the events that set the thresholds
     outcome: Outcome  # on the others
@@ -50,6 +50,7 @@ class Study:
     populations: Populations
     grid: Grid
     live_days: float | None
+    baseline_rms: float | None
     classifiers: dict[str, Classifier]
     filters: dict[str, Filter]  # the last is the model
 
@@ -68,7 +69,7 @@ class Study:
         return own.value / old.value if own and old else None
 
     def truth(self, name: str) -> tuple[Proportion, dict[str, int]]:
-        """For a simulated background, in the training's range: the true efficiency, and the events that pass by kind."""
+        """Of a simulated background in the training's range: the true efficiency, and what passes, by kind."""
         events, one = self.populations.background.reported, self.filters[name]
         bins = self.grid.within(self.stage.populations.neutron_energy)
         passes, kinds = (
@@ -87,7 +88,7 @@ class Study:
         return {name: separation(train[name], train.signal, name in COUNTS) for name in inputs}
 
     def checks(self, name: str) -> Checks:
-        score, train, test = self.filters[name].score, self.populations.train, self.populations.test
+        score, train, test = self.classifiers[name].forest.score, self.populations.train, self.populations.test
         seen, unseen = score(train), score(test)
         signal, noise = unseen[test.signal], unseen[~test.signal]
         tests = (
@@ -137,7 +138,12 @@ def run_study(samples: dict[Run, Sample], stage: Stage, seed: int) -> Study:
     elif extra:
         classifiers["AdaBoost"] = Classifier(*stage.adaboost.fit(train, train.signal, [*PAPER, *extra]))
 
-    def tune(score: Callable[[Columns], Array], rule: Callable[[Array, Array, float], float]) -> Filter:
+    baseline_rms = stage.populations.baseline_rms if background.keys() >= RMS else None
+
+    def tune(raw_score: Callable[[Columns], Array], rule: Rule) -> Filter:
+        def score(events: Columns) -> Array:
+            return np.where(quiet(events, baseline_rms), raw_score(events), -np.inf)
+
         tuning, reported = (
             (Scored(signal, score(signal)), Scored(events, score(events)))
             for signal, events in zip(populations.neutron, populations.background, strict=True)
@@ -148,7 +154,7 @@ def run_study(samples: dict[Run, Sample], stage: Stage, seed: int) -> Study:
         return Filter(score, thresholds, tuned, Outcome.of(grid, stage.physics, thresholds, *reported, days * REPORTED))
 
     ellipse = stage.old_cuts.fit(train.take(train.signal))
-    filters = {OLD_CUTS: tune(ellipse.score, lambda signal, _, energy: stage.old_cuts.threshold(signal, energy))}
+    filters = {OLD_CUTS: tune(ellipse.score, stage.old_cuts.threshold)}
     for name, classifier in classifiers.items():
-        filters[name] = tune(classifier.forest.score, lambda signal, noise, _: best_threshold(signal, noise))
-    return Study(stage, samples, populations, grid, live_days, classifiers, filters)
+        filters[name] = tune(classifier.forest.score, best_threshold)
+    return Study(stage, samples, populations, grid, live_days, baseline_rms, classifiers, filters)

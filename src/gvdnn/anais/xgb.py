@@ -22,14 +22,16 @@ class XGBoost(Settings):
         """A forest that gives logits, each input's share of the gain, and the model as XGBoost's JSON."""
         import xgboost
 
-        table = xgboost.QuantileDMatrix(stack(events, inputs).T, signal, feature_names=list(inputs), max_bin=self.bins)
+        # One thread: this takes under a second, and OpenMP crawls when a sweep's other jobs hold the cores.
+        x = stack(events, inputs).T
+        table = xgboost.QuantileDMatrix(x, signal, feature_names=list(inputs), max_bin=self.bins, nthread=1)
         parameters = {
             "objective": "binary:logistic",
             "base_score": 0.5,  # a logit of 0, so that the leaves are the whole score
             "max_depth": self.depth,
             "eta": self.rate,
             "max_bin": self.bins,
-            "nthread": 1,  # it takes under a second, and threads that compete with a sweep's other jobs take minutes
+            "nthread": 1,
         }
         booster = xgboost.train(parameters, table, self.trees)
         stored = bytes(booster.save_raw("json"))

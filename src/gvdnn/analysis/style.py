@@ -53,5 +53,5 @@ def panels(rows: int = 1, columns: int = 1, height: float = 3.6, **options: Any)
 
 
 def literal(text: str) -> str:
-    """A user's text as a label: matplotlib would read `$` as mathematics, and hide a legend entry that starts with `_`."""
+    """A user's text as a label: matplotlib reads `$` as mathematics, and hides legend entries that start with `_`."""
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")

@@ -1,0 +1,41 @@
+"""Does the gain of the extra features survive a change of the noise model?
+
+Each row trains afresh, and counts the noise that passes at 1-2 keV at the paper's BDT's efficiency, in blank events
+that nothing was trained or tuned on. It takes about 45 s a row.
+
+PYTHONPATH=tests python benchmarks/anais_noise.py
+"""
+
+from anais.cases import stage_settings
+
+from gvdnn.anais.samples import simulate_sample
+from gvdnn.anais.simulator import RUNS
+from gvdnn.anais.study import PAPERS_BDT, run_study
+from gvdnn.runs.console import show_table
+
+CHANGES = {
+    "none": [],
+    "look-alikes with a weak flash": ["noise.lookalike.flash=[0,0.2]"],
+    "no flash in any slow noise": ["noise.lookalike.flash=[0,0]", "noise.asymmetric.flash=[0,0]"],
+    "look-alikes with a strong flash": ["noise.lookalike.flash=[0.2,0.6]"],
+    "look-alikes decay in 150 to 350 ns": ["noise.lookalike.decay=[150,350]"],
+    "look-alikes shared evenly": ["noise.lookalike.flash_sharing=[0.5,0.6]", "noise.lookalike.glow_sharing=[0.5,0.6]"],
+    "wider, more varied photoelectrons": ["pmt.width=16", "pmt.spread=0.5", "pmt.afterpulses=0.05"],
+    "scintillation decays in 280 ns": ["scintillation.decay=280"],
+}
+SEED = 3
+
+rows = []
+for change, overrides in CHANGES.items():
+    stage = stage_settings(*(f"simulator.{override}" for override in overrides))
+    study = run_study({run: simulate_sample(run, stage, SEED) for run in RUNS}, stage, SEED)
+    blank = simulate_sample("blank", stage, SEED + 1).events
+    plain = run_study(study.samples, stage.model_copy(update={"features": "paper"}), SEED)
+    efficiency, papers = study.at_papers_efficiency(PAPERS_BDT, blank)
+    own_efficiency, own = study.at_papers_efficiency("XGBoost", blank)
+    counts = [papers.passed, plain.at_papers_efficiency("XGBoost", blank)[1].passed, own.passed]
+    rows.append(
+        [change, f"{efficiency.value:.1%}, {own_efficiency.value:.1%}", *counts, f"{own.passed / papers.passed:.2f}"]
+    )
+header = ["change", "efficiencies", "paper's BDT", "XGBoost, 15", "XGBoost, all", "ratio"]
+show_table("Simulated blank events that pass", header, rows)

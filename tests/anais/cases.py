@@ -1,0 +1,44 @@
+"""Settings and files for the ANAIS tests and benchmarks."""
+
+import awkward as ak
+import h5py
+import numpy as np
+import uproot
+from hydra import compose, initialize_config_module
+from omegaconf import OmegaConf
+
+from gvdnn.anais.settings import Stage
+from gvdnn.runs.arguments import as_overrides
+
+
+def config_of(command, *arguments):
+    with initialize_config_module("gvdnn.conf", version_base="1.3"):
+        return OmegaConf.to_container(compose(command, as_overrides(list(arguments))), resolve=True)
+
+
+def stage_settings(*overrides):
+    config = config_of("train", "stage=anais", *(f"stage.{override}" for override in overrides))
+    return Stage.parse(config["stages"]["anais"], "stage")
+
+
+def write_wavedump(traces, path, counters=None):
+    records = np.zeros(len(traces), [("header", "<u4", 6), ("samples", "<u2", traces.shape[1])])
+    records["header"][:, 0], records["samples"] = records.itemsize, traces
+    records["header"][:, 4] = np.arange(len(traces)) if counters is None else counters
+    records.tofile(path)
+
+
+def write_records(columns, path):
+    """In the format that the name gives. `wave0.dat` gets a `wave1.dat` beside it."""
+    if path.suffix == ".dat":
+        write_wavedump(columns["pmt0"], path)
+        write_wavedump(columns["pmt1"], path.with_name("wave1.dat"))
+    elif path.suffix == ".h5":
+        with h5py.File(path, "w") as file:
+            file.update(columns)
+    elif path.suffix == ".root":
+        with uproot.recreate(path, compression=uproot.ZLIB(1)) as file:
+            file.mktree("events", dict(columns))
+    else:
+        ak.to_parquet(ak.Array(dict(columns)), path, extensionarray=False)
+    return path

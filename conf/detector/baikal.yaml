@@ -29,9 +29,9 @@ modules:
   charge_spread: 0.33  # p.e. for one photoelectron, and growing as the root of their number
   integration: 20.0  # ns; light this soon after a pulse's start adds to it
   saturation: 2000.0  # p.e.
-  dead_share: [0.13, 0.36]  # each event is from another period, with a share of dead modules in this range
+  dead_share: [0.06, 0.36]  # each event is from another period, with a share of dead modules in this range
   dead_channels: []  # dead in every event
-  noise_rate: 65.0  # kHz, the mean over live modules
+  noise_rate: 61.0  # kHz, the mean over live modules
   noise_top_to_bottom: 2.0
   noise_charges:  # p.e., and the share of noise pulses above that; a power law between the points
     [[0.1, 1.0], [0.31, 0.95], [0.6, 0.82], [0.8, 0.66], [0.97, 0.5], [1.2, 0.3], [1.5, 0.12], [2.2, 0.016], [4.5, 0.002], [100.0, 1.0e-6]]

@@ -4,23 +4,43 @@ from pathlib import Path
 
 from gvdnn.runs.command import Config, launch
 
+TRUTH = "_truth"  # of pseudo-data; readers of the output pass over a name that starts with "_"
+
 
 def simulate(config: Config, output: Path) -> None:
     if config["sample"] == "anais":
         from gvdnn.anais.job import simulate_anais
 
         simulate_anais(config, output)
-        return
+    else:
+        _simulate_telescope(config, output)
+
+
+def _simulate_telescope(config: Config, output: Path) -> None:
     from gvdnn.events.detector import Detector
     from gvdnn.io.parquet import write_events
-    from gvdnn.simulation import samples
+    from gvdnn.runs.console import say
+    from gvdnn.simulation.samples import each_chunk
     from gvdnn.simulation.settings import Simulation
+    from gvdnn.simulation.simulator import Chunk, Simulator, without_truth
 
-    detector, simulation = Detector.named(config["detector"]), Simulation.parse(config["simulation"], "simulation")
-    for number, events in enumerate(
-        samples.simulate(config["sample"], int(config["events"]), config["seed"], detector, simulation)
-    ):
-        write_events(events, output / f"{number:06}.parquet")
+    sample, detector = config["sample"], Detector.named(config["detector"])
+    simulator = Simulator(sample, detector, Simulation.parse(config["simulation"], "simulation"))
+    metadata = {"gvdnn.simulated": sample, "gvdnn.detector": detector.name}
+
+    def write(chunk: Chunk) -> int:
+        events, name = simulator(chunk), f"part-{chunk.number:06d}.parquet"
+        if sample == "exp":
+            (output / TRUTH).mkdir(exist_ok=True)
+            write_events(events, output / TRUTH / name, metadata)
+            events = without_truth(events)
+        write_events(events, output / name, metadata)
+        return len(events)
+
+    written = sum(each_chunk(write, config["events"], config["seed"], f"simulating {sample}"))
+    say(f"{written:,} simulated {sample} events are in {output}")
+    if sample == "exp":
+        say(f"The same events with their truth are in {output / TRUTH}")
 
 
 def main() -> None:

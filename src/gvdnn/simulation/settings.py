@@ -17,11 +17,11 @@ SpectralIndex = Annotated[float, Field(ge=0, le=10)]
 class AirShowers(Settings):
     zenith: Annotated[tuple[Downward, Downward], Ordered]
     energy: Annotated[tuple[Energy, Energy], Ordered]
-    nuclei: list[tuple[PositiveInt, PositiveFloat]] = Field(min_length=1)
-    spectral_index: SpectralIndex
+    nuclei: list[tuple[PositiveInt, PositiveFloat, SpectralIndex]] = Field(min_length=1)
     knee: PositiveFloat
     knee_steepening: SpectralIndex
-    max_muons: int = Field(ge=1, le=10_000)
+    yield_cutoff: PositiveFloat
+    max_muons: int = Field(ge=2, le=700)
     separation: NonNegativeFloat
     horizon: bool
     horizon_boost: Spectrum
@@ -40,6 +40,7 @@ class Muons(Settings):
     min_shower: PositiveFloat
     showers: Spectrum
     shower_light: NonNegativeFloat
+    shower_focus: float = Field(ge=0, le=100)
 
 
 class PseudoData(Settings):
@@ -57,7 +58,12 @@ class PseudoData(Settings):
 
     def shares(self) -> dict[str, float]:
         named = {"noise": self.noise_share, "nu_atm": self.nu_atm_share, "nu_cosm": self.nu_cosm_share}
-        return named | {"eas": max(1 - sum(named.values()), 0.0)}
+        return {name: share for name, share in (named | {"eas": 1 - sum(named.values())}).items() if share > 1e-12}
+
+
+class Size(Settings):
+    events: PositiveInt
+    seed: NonNegativeInt
 
 
 class Simulation(Settings):

@@ -1,41 +1,36 @@
-"""Spectra given as points (value, amount above it), with a power law between the points.
+"""Spectra given as points (a value, the amount above it), with a power law between the points.
 
-Kernels take them as (points, 2) arrays of logarithms.
+What is above the last point is at the last point.
 """
 
 import math
 
-from numpy.random import Generator
+import numpy as np
 
-from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
+from gvdnn.simulation.lean import lean
 
 
-@kernel
+def tabulate(points: list[tuple[float, float]], unit: float) -> Array:
+    """(points, 3): the logarithms of the value and of the amount / `unit`, and the slope up to the next point."""
+    values, amounts = np.log(np.array(points) / (1, unit)).T
+    return np.column_stack([values, amounts, np.append(np.diff(amounts) / np.diff(values), -np.inf)])
+
+
+@lean
 def log_above(spectrum: Array, value: float) -> float:
     """The logarithm of the amount above `value`."""
     x = max(math.log(value), spectrum[0, 0])
-    if x > spectrum[-1, 0]:
-        return -math.inf
-    i = len(spectrum) - 2
-    while x < spectrum[i, 0]:
+    i = len(spectrum) - 1
+    while i and x <= spectrum[i, 0]:
         i -= 1
-    return _along(spectrum, i, 0, x)
+    return float(spectrum[i, 1] + spectrum[i, 2] * (x - spectrum[i, 0]))
 
 
-@kernel
-def draw(spectrum: Array, log_amount: float, rng: Generator) -> float:
-    """A value from the part of the spectrum that holds the topmost exp(`log_amount`)."""
-    y = max(log_amount - rng.standard_exponential(), spectrum[-1, 1])
-    i = 0
-    while y < spectrum[i + 1, 1]:
-        i += 1
-    return math.exp(_along(spectrum, i, 1, y))
-
-
-@kernel
-def _along(spectrum: Array, i: int, known: int, at: float) -> float:
-    """One column, where the other has the value `at`, on the line from point `i` to the next."""
-    other = 1 - known
-    slope = (spectrum[i + 1, other] - spectrum[i, other]) / (spectrum[i + 1, known] - spectrum[i, known])
-    return float(spectrum[i, other] + slope * (at - spectrum[i, known]))
+@lean
+def value_at(spectrum: Array, log_amount: float) -> float:
+    """The inverse of `log_above`. At `log_above(x)` minus an exponential random number, it draws a value above x."""
+    i = len(spectrum) - 1
+    while i and log_amount >= spectrum[i, 1]:
+        i -= 1
+    return math.exp(spectrum[i, 0] + (log_amount - spectrum[i, 1]) / spectrum[i, 2])

@@ -104,7 +104,6 @@ ours = fits["AdaBoost, 15 features"][0][0]
 printed = dict(re.findall(r": +\d+ : (\w+) +: (\S+)", log.stdout.partition("Separation")[2])[: len(PAPER)])
 gaps = [abs(separation(train[name], train.signal, name in COUNTS) - float(printed[name])) for name in PAPER]
 say(f"Largest difference from TMVA::Reader's responses: {np.abs(scores - responses).max():.2g}")
-say(
-    f"Trees that our AdaBoost grows as TMVA does: {sum(a == b for a, b in zip(ours.splits, theirs.splits, strict=True))}"
-)
+same = sum(one == other for one, other in zip(ours.splits, theirs.splits, strict=True))
+say(f"Trees that our AdaBoost grows as TMVA does: {same} of {len(theirs.splits)}")
 say(f"Largest difference from TMVA's printed separations: {max(gaps):.2g}")

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -69,6 +70,19 @@ def test_waveforms_get_a_row_each_and_the_vetoes_hold(run, predict):
     assert (rows.status == "after_muon").any()
     remeasured = predict(f"input={folder}", "anais.photoelectron=measure", "anais.input.millivolts=0.14")
     assert (remeasured.energy / rows.energy).median() == pytest.approx(1, abs=0.06)
+
+
+def test_training_on_simulated_files_equals_training_on_the_simulator(run):
+    sizes = {"neutron": 3000, "blank": 4000, "background": 4000}
+    settings = ["stage=anais", "logger.mode=disabled", "stage.classifier=adaboost", "stage.adaboost.trees=5"]
+    direct = [f"stage.simulated_events.{name}={size}" for name, size in sizes.items()] + ["stage.simulator.modules=1"]
+    simulate = partial(run, "simulate", "sample=anais", "seed=0", "anais.simulator.modules=1")
+    files = [f"data.{name}={simulate(f'anais.run={name}', f'events={size}')}" for name, size in sizes.items()]
+    one, other = (
+        json.loads((run("train", *settings, *data) / "model/anais.json").read_text()) for data in (direct, files)
+    )
+    assert one["thresholds"] == other["thresholds"]
+    assert other["simulated"]
 
 
 def test_input_without_vetoes_is_refused_unless_it_has_had_them(records, predict, tmp_path):

@@ -27,7 +27,7 @@ def efficiency_and_spectrum(study: Study) -> Figure:
         where = edges[:-1] + np.diff(edges) / 2 + np.diff(edges).min() * 0.15 * (number - 1)
         _points(left, where, [one.outcome.efficiency(energy) for energy in bins], name)
         _points(right, where, [one.outcome.rate(energy) for energy in bins], name)
-    if study.simulated:
+    if study.has_truth:
         crystal = study.stage.simulator.scintillation
         right.axhline(
             crystal.rate * (1 - crystal.multiple_hits), color="black", ls="--", lw=1, label="true scintillation"

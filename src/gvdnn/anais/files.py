@@ -114,16 +114,16 @@ def _hdf5(source: Source) -> Iterator[tuple[list[str], Reader]]:
                 raise UserError(f"its datasets differ in length: {sizes}")
             for start in range(0, max(sizes.values()), rows):
                 part = slice(start, start + rows)
-                yield {name: _unragged(node[name][part] if is_group else node[name, part]) for name in columns}
+                yield {name: _from_h5py(node[name][part] if is_group else node[name, part]) for name in columns}
 
         yield list(node if is_group else node.dtype.names or ()), read
 
 
-def _unragged(values: Array) -> Any:
-    """h5py gives rows of varying length as an array of arrays."""
+def _from_h5py(values: Array) -> Any:
+    """h5py gives rows of varying length as an array of arrays, and numbers in the file's byte order."""
     if values.dtype == object and isinstance(values[0], np.ndarray):
         return ak.unflatten(np.concatenate(list(values)), [len(row) for row in values])
-    return values
+    return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
 @contextmanager

@@ -38,8 +38,11 @@ class Input(Digitizer):
         return names
 
     def require(self, events: Columns, vetoes: bool) -> None:
+        """What the events of a module with a crystal must have."""
         if "detector" not in events:
             raise UserError("no column detector; set input.names.detector, or input.detector for a single module")
+        if "energy" not in events and self.names.get("energy", "energy") != "energy":
+            raise UserError(f"no column for input.names.energy={self.names['energy']}")
         if vetoes and not self.vetoed and (missing := [name for name in VETOES if name not in events]):
             raise UserError(
                 f"no column {' or '.join(missing)}, which the single-hit cut and the muon veto need; "
@@ -97,8 +100,6 @@ def _read_named(source: Source, settings: Input) -> Iterator[Columns]:
         with blame(source):
             has_waveforms = pmts[0] in chunk
             events = _evaluate({name: formulas[name] for name in (FACTS if has_waveforms else formulas)}, chunk)
-            if "energy" not in events and settings.names.get("energy", "energy") != "energy":
-                raise UserError(f"no column for input.names.energy={settings.names['energy']}")
             status = np.zeros(len(next(iter(chunk.values()))), np.int8)
             for name, theirs in zip(PMTS, pmts if has_waveforms else (), strict=False):
                 events[name], whole = _as_traces(chunk[theirs], theirs, settings.samples)

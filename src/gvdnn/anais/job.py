@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pydantic import NonNegativeInt, PositiveInt
 
-from gvdnn.anais.simulator import DAY, Run, Simulator
+from gvdnn.anais.simulated_files import write_records
+from gvdnn.anais.simulator import Run, Simulator
 from gvdnn.events.table import Columns
 from gvdnn.runs.console import progress, say, show_table
 from gvdnn.runs.errors import UserError
-from gvdnn.runs.output import atomic, versions, write_json
+from gvdnn.runs.output import versions, write_json
 from gvdnn.runs.settings import Settings
 
 if TYPE_CHECKING:
@@ -65,14 +65,13 @@ def train_anais(config: Config, output: Path) -> float:
 
 def _save_model(study: "Study", metrics: dict[str, Any], folder: Path) -> None:
     from gvdnn.anais.model import FORMAT, Card, Model
-    from gvdnn.anais.simulator import DIGITIZER
 
     stage, background, classifier = study.stage, study.samples["background"], study.classifiers[study.model]
     card = Card(
         format=FORMAT,
         classifier=study.model,
         simulated=study.simulated,
-        input=stage.input.model_copy(update=dict(DIGITIZER) if study.simulated else {}),
+        input=stage.input.model_copy(update=dict(background.digitizer)),
         pulses=stage.pulses,
         photoelectron=background.charges,
         light_yield=None if background.own_energy else stage.light_yield,
@@ -81,7 +80,7 @@ def _save_model(study: "Study", metrics: dict[str, Any], folder: Path) -> None:
         bins=stage.physics.bins,
         thresholds=dict(zip(study.grid.modules.tolist(), study.filters[study.model].thresholds.tolist(), strict=True)),
         training={
-            "sources": {run: sample.sources for run, sample in study.samples.items()},
+            "sources": {run: sample.names for run, sample in study.samples.items()},
             "metrics": metrics["filters"][study.model],
             "versions": versions(),
         },
@@ -116,9 +115,7 @@ def predict_anais(config: Config, output: Path) -> None:
             for source in sources:
                 try:
                     for table in scoring.as_tables(source, read(source), schema):
-                        statuses.update(
-                            {row["values"]: row["counts"] for row in table["status"].value_counts().to_pylist()}
-                        )
+                        statuses.update(dict(row.values() for row in table["status"].value_counts().to_pylist()))
                         bar.update(len(table))
                         yield table
                 except UserError as error:
@@ -140,19 +137,11 @@ def simulate_anais(config: Config, output: Path) -> None:
     simulation = Simulation.parse(config["anais"], "anais")
     size = Size.parse({key: config[key] for key in ("seed", "events")})
     simulator = simulation.simulator
-    kinds, live = pa.array(list(simulator.rates(simulation.run))), 0.0
+    kinds, elapsed = list(simulator.rates(simulation.run)), 0.0
     with progress(f"{simulation.run} events", size.events) as bar:
         for number, records in enumerate(simulator.records(simulation.run, size.events, size.seed)):
-            columns = {
-                name: pa.FixedSizeListArray.from_arrays(pmt.ravel(), pmt.shape[1])
-                for name, pmt in records.only("pmt0", "pmt1").items()
-            }
-            table = pa.table(
-                records | columns | {"kind": kinds.take(records.kind)},
-                metadata={"gvdnn.simulated": "anais", "gvdnn.format": "1"},
-            )
-            with atomic(output / f"part-{number:06d}.parquet") as path:
-                pq.write_table(table, path, compression="zstd")
-            bar.update(len(table))
-            live = records.time[-1] / DAY
-    say(f"{size.events:,} simulated {simulation.run} events, of {live:.4g} days before the muon veto, are in {output}")
+            write_records(records, kinds, output / f"part-{number:06d}.parquet")
+            bar.update(len(records.time))
+            elapsed = records.time[-1]
+    say(f"{size.events:,} simulated {simulation.run} events are in {output}.")
+    say(f"With a muon veto of 1 s, they make {simulator.live_days(elapsed, 1.0):.4g} live days.")

@@ -87,11 +87,18 @@ def page_of(study: Study, provenance: dict[str, str | Sequence[str]]) -> Page:
     inputs = study.classifiers[study.model].forest.inputs
     return Page(
         title=f"ANAIS-112 event selection: {study.model} on {len(inputs)} features",
-        notices=[SIMULATED] if study.simulated else [] if study.live_days else [NO_LIVE_TIME],
+        notices=_notices(study),
         headlines=_headlines(study),
         sections=[_physics(study), _classifiers(study), _features(study), _populations(study)],
-        provenance=provenance | {f"data.{run}": sample.sources for run, sample in study.samples.items()},
+        provenance=provenance | {f"data.{run}": sample.names for run, sample in study.samples.items()},
     )
+
+
+def _notices(study: Study) -> list[str]:
+    notices = [SIMULATED] * study.simulated + [NO_LIVE_TIME] * (not study.live_days)
+    if skipped := [f"{step.cut} ({step.sample})" for step in study.populations.flow if step.events is None]:
+        notices.append(f"The input has no columns for these cuts: {'; '.join(skipped)}.")
+    return notices
 
 
 def _headlines(study: Study) -> list[Headline]:
@@ -125,7 +132,7 @@ def _physics(study: Study) -> Section:
         Picture(
             "efficiency-and-spectrum",
             "Left: the share of neutron events kept. Right: the single-hit background after the muon veto and each "
-            "filter, divided by that share. What lies above the true scintillation is noise that passed.",
+            "filter, divided by that share. What lies above the rate of scintillation is noise that passed.",
             figures.efficiency_and_spectrum(study),
         ),
         "Each module and energy bin has its own threshold. For a classifier it minimises the passing background over "
@@ -134,7 +141,7 @@ def _physics(study: Study) -> Section:
         "that were not trained on set the thresholds, and every result in this section comes from the other half.",
         Picture("efficiency-by-module", "The efficiency of each module.", figures.module_efficiencies(study)),
     ]
-    if study.simulated:
+    if study.has_truth:
         truths = {name: study.truth(name) for name in study.filters}
         blocks.append(
             Table(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -13,6 +14,7 @@ from gvdnn.anais.features import measure
 from gvdnn.anais.inputs import find_sources, read_events
 from gvdnn.anais.pulses import Digitizer
 from gvdnn.anais.settings import Stage
+from gvdnn.anais.simulated_files import is_simulated
 from gvdnn.anais.simulator import DIGITIZER, RUNS, Run
 from gvdnn.anais.status import Status, tally
 from gvdnn.events.table import Columns
@@ -27,9 +29,18 @@ class Sample:
     first: Columns  # the first few of them, with their waveforms if they came with any
     digitizer: Digitizer
     statuses: dict[str, int]  # of all events
-    sources: list[str]
+    sources: list[Source]  # none for the simulator
     charges: Charges  # an empty dict for feature tables
     own_energy: bool  # from a column, not from the light yield
+
+    @property
+    def names(self) -> list[str]:
+        return [str(source) for source in self.sources] or ["simulated"]
+
+    @cached_property
+    def simulated(self) -> bool:
+        """Also if the simulator's events went through files."""
+        return not self.sources or any(is_simulated(source.path) for source in self.sources)
 
 
 def load_samples(data: dict[str, Any], stage: Stage, seed: int) -> dict[Run, Sample]:
@@ -46,7 +57,7 @@ def load_samples(data: dict[str, Any], stage: Stage, seed: int) -> dict[Run, Sam
         chunks = (
             _checked(one, source, run, stage) for source in sources[run] for one in read_events(source, stage.input)
         )
-        samples[run] = _gather(chunks, None, run, [str(source) for source in sources[run]], stage.input, stage)
+        samples[run] = _gather(chunks, None, run, sources[run], stage.input, stage)
     if samples["neutron"].own_energy != samples["background"].own_energy:
         raise UserError("only one of data.neutron and data.background has an energy column, so their scales may differ")
     return samples
@@ -54,21 +65,22 @@ def load_samples(data: dict[str, Any], stage: Stage, seed: int) -> dict[Run, Sam
 
 def simulate_sample(run: Run, stage: Stage, seed: int) -> Sample:
     size = stage.simulated_events[run]
-    return _gather(stage.simulator.records(run, size, seed), size, run, ["simulated"], DIGITIZER, stage)
+    return _gather(stage.simulator.records(run, size, seed), size, run, [], DIGITIZER, stage)
 
 
 def _checked(events: Columns, source: Source, run: Run, stage: Stage) -> Columns:
-    if run == "blank":
-        events["detector"] = np.zeros(len(events.status), np.int32)
     with blame(source):
-        stage.input.require(events, vetoes=run == "background")
+        if run == "blank":
+            events["detector"] = np.zeros(len(events.status), np.int32)
+        else:
+            stage.input.require(events, vetoes=run == "background")
         if not {"pmt0", "nphe", "energy"} & events.keys():
             raise UserError("no column energy or nphe")
     return events
 
 
 def _gather(
-    records: Iterable[Columns], size: int | None, run: Run, sources: list[str], digitizer: Digitizer, stage: Stage
+    records: Iterable[Columns], size: int | None, run: Run, sources: list[Source], digitizer: Digitizer, stage: Stage
 ) -> Sample:
     chunks: list[Columns] = []
     with progress(f"{run} events", size) as bar:

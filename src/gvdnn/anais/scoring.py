@@ -45,6 +45,8 @@ class Overrides(Settings):
         card = model.card
         given = {key: value for key, value in self.input.items() if value is not None or key == "detector"}
         settings = card.input.model_dump() | given | {"names": card.input.names | self.names}
+        if self.light_yield:  # it then replaces the input's energy
+            settings["names"].pop("energy", None)
         changes: dict[str, Any] = {"input": Input.parse(settings, "anais.input")}
         changes["light_yield"] = self.light_yield or card.light_yield
         changes["photoelectron"] = self.photoelectron or card.photoelectron

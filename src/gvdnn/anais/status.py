@@ -8,7 +8,7 @@ from gvdnn.events.table import Array
 
 
 class Status(IntEnum):
-    """The first that applies, in this order. Before `MULTIPLE_HIT`, an event has no features and no score."""
+    """The first that applies, in this order. Before `MULTIPLE_HIT`, an event has no score."""
 
     OK = 0  # so far
     TRUNCATED = 1

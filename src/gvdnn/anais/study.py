@@ -60,6 +60,10 @@ class Study:
 
     @property
     def simulated(self) -> bool:
+        return any(sample.simulated for sample in self.samples.values())
+
+    @property
+    def has_truth(self) -> bool:
         return "kind" in self.samples["background"].events
 
     def gain(self, name: str, tuned: bool = False) -> float | None:
@@ -127,8 +131,9 @@ def run_study(samples: dict[Run, Sample], stage: Stage, seed: int) -> Study:
     neutron, blank, background = samples["neutron"].events, samples["blank"].events, samples["background"].events
     populations = select(neutron, blank, background, stage.populations, stage.muon_veto, seed)
     grid = Grid(np.unique(background.detector), np.array(stage.physics.bins))
-    simulated = "kind" in background
-    live_days = stage.simulator.live_days(background.time.max(), stage.muon_veto) if simulated else stage.live_days
+    live_days = stage.live_days
+    if not samples["background"].sources:
+        live_days = stage.simulator.live_days(background.time.max(), stage.muon_veto)
 
     train = populations.train
     extra = [name for name in EXTRA if stage.features == "all" and name in train and name in background]

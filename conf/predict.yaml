@@ -1,14 +1,18 @@
 defaults:
   - command
+  - reading
   - anais: predict
   - _self_
 
 model: ???  # a model folder, or a TMVA weights file
 input: ???  # a file, folder, glob or list, with :name for a tree or group
-detector: baikal  # a shipped name, or a YAML file
-device: auto  # or cpu, cuda, cuda:1
 cascade: true  # false runs every stage on every event that has the hits for it
 hits: false  # true adds the noise filter's score for each hit
+root: false  # true also writes the predictions as a ROOT tree
+task_size: 100000  # entries that are scored and recorded together; a kill loses no more than that
+device: auto  # or cpu, cuda, cuda:1
+dask: null  # local, or the address of a running scheduler
+workers: null  # of a local cluster; null is one for each GPU, or else for each core
 
 hydra:
   help:

@@ -1,5 +1,6 @@
 defaults:
   - command
+  - reading
   - data: simulated
   - simulation: default
   - stages@stages.eas_suppression: eas_suppression
@@ -14,7 +15,6 @@ defaults:
 stage: all  # eas_suppression | noise_filter | nu_selection | all | anais
 upstream: null  # for nu_selection: a model with a noise filter; without it, one is trained first
 seed: 0
-detector: baikal  # a shipped name, or a YAML file
 cache: ${oc.env:GVDNN_CACHE,'~/.cache/gvdnn'}  # simulated events are kept here
 
 da:

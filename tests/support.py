@@ -6,11 +6,11 @@ from functools import cache
 
 import numpy as np
 from hydra import compose, initialize_config_module
-from omegaconf import OmegaConf
 
 from gvdnn.events.detector import Detector
 from gvdnn.events.table import Columns, Events, offsets_of
 from gvdnn.runs.arguments import as_overrides
+from gvdnn.runs.command import as_plain
 from gvdnn.simulation.samples import simulate
 from gvdnn.simulation.settings import Simulation
 
@@ -26,7 +26,7 @@ def config_of(verb, *overrides):
     """The plain config that a command would get."""
     with initialize_config_module("gvdnn.conf", version_base="1.3"):
         composed = compose(verb, as_overrides(["output=unused", *map(str, overrides)]))
-    config = OmegaConf.to_container(composed, resolve=True)
+    config = as_plain(composed)
     del config["output"]
     return config
 
@@ -43,3 +43,33 @@ def random_events(counts, seed=0):
     x, y, z = random.choice(Detector.named("baikal").geometry.positions(), n_hits).T
     hits = Columns(q=random.exponential(2, n_hits), t=random.uniform(-1000, 1000, n_hits), x=x, y=y, z=z)
     return Events(offsets_of(np.array(counts, int)), hits, Columns())
+
+
+def measured_run(run, n_events=1500, fault=None):
+    """Pseudo-data with a header, at 50 triggers a second. The fault is "hot", "busy" or "early"."""
+    events, random = simulated("exp", n_events, seed=run), np.random.default_rng(run)
+    hits, first = Columns({name: column.copy() for name, column in events.hits.items()}), events.offsets[:-1]
+    if fault == "hot":
+        on_hot = np.isin(hits.channel, hot_channels(events))
+        hits.q[on_hot] = random.uniform(2000, 6000, on_hot.sum())
+    elif fault == "busy":
+        hits.channel[first] = hot_channels(events)[0]
+    elif fault == "early":
+        hits.t[first[random.random(n_events) < 0.8]] -= 10_500
+    header = {"season": np.full(n_events, 2020), "cluster": np.full(n_events, 4), "run": np.full(n_events, run)}
+    clock = 1_587_340_800_000_000_001 + 20_000_000 * np.arange(n_events)
+    return Events(events.offsets, hits, events.rows).with_rows(**header, time_ns=clock)
+
+
+def hot_channels(events):
+    return np.unique(events.hits.channel)[[10, 60, 61, 150]].tolist()
+
+
+def peak_memory(*arguments):
+    """In bytes, of Python run on `arguments`. A small process starts it, since a child inherits its parent's peak."""
+    script = (
+        "import resource, subprocess, sys\n"
+        "subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)\n"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == 'darwin' else 1024))"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", script, sys.executable, *map(str, arguments)]))

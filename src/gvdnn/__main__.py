@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib import import_module
 
-VERBS = ("train", "predict", "simulate")
+VERBS = ("train", "predict", "check", "simulate")
 
 
 def main() -> None:

@@ -9,7 +9,10 @@ import numpy as np
 import pytest
 
 import gvdnn
-from gvdnn.io import bars, hdf5
+from gvdnn.events.arrays import from_awkward
+from gvdnn.events.quality import QUALITY_CUTS, quality_flow
+from gvdnn.events.selection import Selection
+from gvdnn.io import bars, part
 
 GROUPS = ["muatm", "nuatm", "nue2"]
 RAW, RECO = "exp/s2020_c04_r0031.root", "exp_reco/2020_cl7_run406_scl_nu_DATA2020.root"
@@ -33,6 +36,7 @@ def test_root_files_give_the_expected_figures(standins, name):
     assert events.entry[empty].to_list() == expected["empty_entries"]
     assert ak.sum(~empty) == expected["rows"]
     assert ak.count(hits.q) == expected["hits"]
+    assert ak.max(ak.num(hits)) == expected["max_hits"]
     assert ak.sum(events.n_dropped) == expected["dropped_hits"]
     assert ak.sum(hits.channel) == expected["sum_channels"]
     assert total(hits.q) == pytest.approx(expected["sum_q"], abs=0.02)
@@ -40,9 +44,25 @@ def test_root_files_give_the_expected_figures(standins, name):
     assert [total(hits[axis]) for axis in "xyz"] == pytest.approx(expected["sum_xyz"], abs=2)
     if name.startswith("mc"):
         assert ak.sum(hits.signal) == expected["signal_hits"]
+        assert [ak.sum(hits.flag < 0), ak.sum(hits.flag > 0)] == [expected["track_hits"], expected["shower_hits"]]
+        assert total(hits.flag) == expected["sum_labels"]
+        assert ak.sum(events.n_muons) == expected["muon_rows"]
+        assert np.bincount(events.cluster[~empty]).tolist() == expected["rows_per_cluster"]
+        rows_of_entry = np.bincount(events.entry)
+        assert np.sum(rows_of_entry > 1) == expected["multi_cluster_events"]
+        assert np.sum(rows_of_entry[rows_of_entry > 1]) == expected["fragment_rows"]
         assert total(hits.t_res[hits.signal]) == pytest.approx(-expected["sum_t_res_signal"], abs=2)
     else:
         assert "signal" not in hits.fields
+        first = events[~empty][0]
+        assert [first.season, first.cluster, first.run] == expected["first_header"][:3]
+        assert (first.time_ns if name == RAW else int(first.event_id)) == expected["first_header"][3]
+    if name != RAW:
+        table = from_awkward(events[~empty])
+        marked = table.hits.scan_fit if name == RECO else table.hits.signal
+        assert marked.sum() == expected["signal_hits"]
+        assert np.sum(table.count(marked) == 0) == expected["rows_without_signal"]
+        assert Selection(8, 3).passes(table, marked).sum() == expected["rows_8_hits_3_strings"]
 
 
 @pytest.mark.parametrize("group", GROUPS)
@@ -54,7 +74,15 @@ def test_root_agrees_with_the_collaborations_converter_hit_by_hit(standins, grou
 
     for column in ("key", "cluster", "zenith", "energy", "n_muons", "weight"):
         assert ours[column].to_list() == theirs[column].to_list()
-    for column, tolerance in {"q": 0, "t": 2e-3, "x": 1e-4, "y": 1e-4, "z": 1e-4, "t_res": 0.02}.items():
+    for column, tolerance in {
+        "q": 0,
+        "t": 2e-3,
+        "x": 1e-4,
+        "y": 1e-4,
+        "z": 1e-4,
+        "t_res": 0.02,
+        "distance": 1e-2,
+    }.items():
         assert ak.max(abs(ours.hits[column] - theirs.hits[column])) <= tolerance
     assert ak.all(ours.hits.signal == theirs.hits.signal)
 
@@ -70,10 +98,12 @@ def test_a_key_survives_renaming_the_file(standins, tmp_path):
     assert gvdnn.read(moved).key.to_list() == gvdnn.read(standins / "mc/nue2/1000.root").key.to_list()
 
 
-@pytest.mark.parametrize(("reader", "name"), [(bars, "mc/nuatm/1000.root"), (bars, RAW), (hdf5, "mc.h5:nue2")])
-def test_the_chunk_size_leaves_no_trace(standins, monkeypatch, reader, name):
+@pytest.mark.parametrize(
+    "name", ["mc/nuatm/1000.root", RAW, RECO, "mc.h5:nue2", "exp.h5:exp_reco", "mc_normed.h5:nue2"]
+)
+def test_the_chunk_size_leaves_no_trace(standins, monkeypatch, name):
     whole = gvdnn.read(f"{standins}/{name}")
-    monkeypatch.setattr(reader, "CHUNK_EVENTS", 97)
+    monkeypatch.setattr(part, "CHUNK_EVENTS", 97)
     assert ak.array_equal(gvdnn.read(f"{standins}/{name}"), whole, equal_nan=True)
 
 
@@ -127,3 +157,76 @@ def test_a_missing_dataset_is_named(tmp_path):
         file["muatm/raw/data/part_1/data"] = np.zeros((3, 5), np.float32)
     with pytest.raises(gvdnn.UserError, match=r"bare\.h5:muatm/part_1: no dataset raw/ev_starts"):
         gvdnn.read(tmp_path / "bare.h5")
+
+
+@pytest.mark.parametrize(("name", "group"), [(RAW, "exp_full"), (RECO, "exp_reco")])
+def test_measured_events_read_alike_from_root_and_hdf5(standins, name, group):
+    root, hdf5 = gvdnn.read(standins / name), gvdnn.read(f"{standins}/exp.h5:{group}")
+    root = root[ak.num(root.hits) > 0]
+    assert {"run", "time_ns" if name == RAW else "reco_z_centre"} <= set(hdf5.fields)
+    for column in set(hdf5.fields) - {"hits", "source", "entry", "event_id", "key", "n_dropped"}:
+        np.testing.assert_allclose(root[column], hdf5[column], rtol=0, atol=1e-3, err_msg=column)
+    for column in set(root.hits.fields) - {"index"}:
+        np.testing.assert_allclose(*(ak.flatten(e.hits[column]) for e in (root, hdf5)), atol=2e-3, err_msg=column)
+
+
+@pytest.mark.parametrize("name", [RECO, "exp.h5:exp_reco"])
+def test_the_ten_quality_cuts_give_the_expected_flow_and_an_unset_centre_fails(standins, name):
+    expected = json.loads((standins / "expected.json").read_text())[RECO]
+    events = gvdnn.read(f"{standins}/{name}")
+    rows = from_awkward(events[ak.num(events.hits) > 0]).rows
+    assert np.isnan(rows.reco_z_centre).sum() == expected["sentinels"]
+    assert quality_flow(rows)[-1].sum() == expected["left_if_sentinels_fail"]
+    rows["reco_z_centre"] = np.nan_to_num(rows.reco_z_centre)  # the expected flow lets them pass
+    assert quality_flow(rows).sum(axis=1).tolist() == [cut["left"] for cut in expected["cut_flow"].values()]
+    fails = [np.sum(~cut(rows)) for cut in QUALITY_CUTS.values()]
+    assert fails == [cut["fails"] for cut in expected["cut_flow"].values()]
+
+
+@pytest.mark.parametrize("split", ["train", "val", "test"])
+def test_normalised_files_give_the_raw_events_back_with_their_keys(standins, split):
+    expected = json.loads((standins / "expected.json").read_text())["mc_normed.h5"][split]
+    events, raw = gvdnn.read(f"{standins}/mc_normed.h5:{split}"), gvdnn.read(standins / "mc.h5")
+    assert [len(events), ak.count(events.hits.q)] == [expected["rows"], expected["hits"]]
+    assert ak.sum(events.hits.signal) == expected["signal_hits"]
+    for group, count in expected["classes"].items():
+        assert len(gvdnn.read(f"{standins}/mc_normed.h5:{split}/{group}")) == count
+
+    place = {pair: row for row, pair in enumerate(zip(raw.event_id.to_list(), raw.cluster.to_list(), strict=True))}
+    raw = raw[[place[pair] for pair in zip(events.event_id.to_list(), events.cluster.to_list(), strict=True)]]
+    assert events.key.to_list() == raw.key.to_list()
+    assert ak.max(abs(events.hits.q - np.minimum(raw.hits.q, 100))) < 1e-3
+    assert max(ak.max(abs(events.hits[name] - raw.hits[name])) for name in ("t", "x", "y", "z", "t_res")) < 2e-3
+
+
+def test_a_class_is_picked_from_all_normalised_splits_and_a_wrong_one_is_named(standins):
+    assert len(gvdnn.read(f"{standins}/mc_normed.h5:muatm")) == 414 + 101 + 102
+    with pytest.raises(gvdnn.UserError, match=r"no id in .* starts with muon_; they look like"):
+        gvdnn.read(f"{standins}/mc_normed.h5:muon")
+
+
+def test_absurd_and_overflowed_charges_are_capped_and_counted(standins, tmp_path):
+    path = shutil.copyfile(standins / "exp.h5", tmp_path / "exp.h5")
+    with h5py.File(path, "r+") as file:
+        file["exp_full/raw/data/part_s2020_c04_r0031/data"][:2, 0] = [np.inf, 3e30]
+    events = gvdnn.read(f"{path}:exp_full")
+    assert (events.hits.q[0, :2].to_list(), ak.sum(events.n_capped)) == ([1e5, 1e5], 2)
+
+
+def test_an_event_past_the_limit_is_refused_before_it_is_read(tmp_path):
+    with h5py.File(tmp_path / "huge.h5", "w") as file:
+        file.create_dataset("muatm/raw/data/part_1/data", (10**10, 5), np.float32, chunks=True)  # 200 GB of zeros
+        file["muatm/raw/ev_starts/part_1/data"] = [0, 10, 10**10]
+    with pytest.raises(gvdnn.UserError, match=r"huge\.h5.* at most 5,000,000 can be read"):
+        gvdnn.read(tmp_path / "huge.h5")
+
+
+def test_moving_the_whole_geometry_changes_nothing(standins, monkeypatch):
+    here, read = gvdnn.read(standins / RAW), bars.Tree.read
+
+    def moved(tree, ending, entries):
+        values = read(tree, ending, entries)
+        return ak.with_field(values, values.fZ + 360, "fZ") if ending == bars.POSITIONS else values
+
+    monkeypatch.setattr(bars.Tree, "read", moved)
+    assert ak.max(abs(gvdnn.read(standins / RAW).hits.z - here.hits.z)) < 1e-4

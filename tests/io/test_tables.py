@@ -68,7 +68,7 @@ def test_gzipped_text_and_flat_parquet_read_like_plain_text(read, tmp_path):
         (CLEAN.replace("0.75", "#DIV/0!"), "column q must hold plain numbers.*#div/0!"),
         (CLEAN.replace("1200.25", '"1,200"'), "column t must hold plain numbers"),
         (CLEAN.replace("1.5", "1,5"), "Expected 6 columns, got 7"),
-        (CLEAN.replace("\n3,", "\n,"), "hit 3 has no event"),
+        (CLEAN.replace("\n3,", "\n,"), "hit 3 has no event_id"),
         (CLEAN.encode("utf-16"), "not text in UTF-8"),
         ("event,channel,q,t\n1,288,1,1\n", "channel 288 is not among the 288"),
         ("event,channel,q,t\n1,2.5,1,1\n", "channel 2.5, which is not a whole number"),

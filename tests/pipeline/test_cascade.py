@@ -2,14 +2,12 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 
 import awkward as ak
 import numpy as np
 import pytest
-from support import random_events, simulated
+from support import peak_memory, random_events, simulated
 
 import gvdnn
 from gvdnn.events.arrays import to_awkward
@@ -146,14 +144,12 @@ def test_past_the_limit_on_hits_the_row_says_so(pipeline):
 def test_a_long_event_takes_bounded_memory_and_scoring_loads_no_training_library(trained, tmp_path):
     ak.to_parquet(to_awkward(random_events([70] * 100 + [4000] + [70] * 100)), tmp_path / "long.parquet")
     script = (
-        "import resource, sys, gvdnn\n"
+        "import sys, gvdnn\n"
         "result = gvdnn.Pipeline.load(sys.argv[1])(gvdnn.read(sys.argv[2]), cascade=False, hits=True)\n"
         "assert len(result.hit_logit[100]) == 4000\n"
         "assert not {'lightning', 'wandb', 'gvdnn.networks.adversary'} & set(sys.modules)\n"
-        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1024 if sys.platform == 'darwin' else 1))"
     )
-    kilobytes = subprocess.check_output([sys.executable, "-c", script, trained.model, tmp_path / "long.parquet"])
-    assert float(kilobytes) < 2e6
+    assert peak_memory("-c", script, trained.model, tmp_path / "long.parquet") < 2e9
 
 
 @pytest.mark.parametrize(("axis", "change"), [("z", lambda z: z + 360), ("x", lambda x: x * 100)])

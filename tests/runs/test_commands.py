@@ -99,7 +99,7 @@ def test_a_failed_run_keeps_what_it_wrote_and_records_why(tmp_path):
     assert (record["status"], record["config"]) == ("failed", {"seed": 1})
 
 
-@pytest.mark.parametrize("verb", ["train", "predict", "simulate"])
+@pytest.mark.parametrize("verb", ["train", "predict", "check", "simulate"])
 def test_help_loads_no_heavy_library(verb):
     result = subprocess.run([sys.executable, "-X", "importtime", "-m", "gvdnn", verb, "--help"], capture_output=True)
     imported = {line.split()[-1] for line in result.stderr.decode().splitlines()}

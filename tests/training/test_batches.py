@@ -3,7 +3,6 @@ import pytest
 import torch
 from support import SMALL_SAMPLES, config_of, simulated
 
-from gvdnn.events.detector import Detector
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.selection import count_clustered
 from gvdnn.events.table import Columns, Events
@@ -23,7 +22,7 @@ def training():
 
 @pytest.fixture(scope="module")
 def samples(training):
-    return sampling.load_samples(["eas", "nu_atm", "nu_cosm"], training, Detector.named("baikal"))
+    return sampling.load_samples(["eas", "nu_atm", "nu_cosm"], training)
 
 
 def data_of(stage, training, samples, seed=0):

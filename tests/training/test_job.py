@@ -8,7 +8,6 @@ import torch
 from support import SMALL_SAMPLES, config_of
 
 import gvdnn
-from gvdnn.events.detector import Detector
 from gvdnn.events.keys import Split
 from gvdnn.events.selection import Selection
 from gvdnn.pipeline.card import STAGES
@@ -34,7 +33,7 @@ def train(output, *overrides):
 @pytest.fixture(scope="module")
 def samples():
     training = Training.parse(config_of("train", *SMALL_SAMPLES))
-    return load_samples(["eas", "nu_atm", "nu_cosm"], training, Detector.named("baikal"))
+    return load_samples(["eas", "nu_atm", "nu_cosm"], training)
 
 
 def test_a_run_leaves_a_model_of_plain_data_that_says_simulated(trained):

@@ -27,9 +27,11 @@ def prepare(events: Events) -> Events:
     hits = events.hits
     capped = ~((hits.q >= 0) & (hits.q <= MAX_CHARGE))
     q = np.fmin(np.fmax(hits.q, np.float32(0)), np.float32(MAX_CHARGE))  # fmax turns NaN into 0
-    order, t = _sort_and_centre(events.offsets, _since_first(events), hits.z, hits.x, hits.y, q)
+    order, t = _sort_and_centre(events.offsets, _plain(events.since_first(), np.float64), hits.z, hits.x, hits.y, q)
     events = Events(events.offsets, events.with_hits(q=q).hits.take(order), events.rows).with_hits(t=t)
 
+    if "signal" in hits:
+        events = events.with_hits(signal=events.hits.signal.astype(bool, copy=False))
     if "string" not in hits:
         events = events.with_hits(string=_strings(events.offsets, events.hits.x, events.hits.y))
     if "key" not in events.rows:
@@ -45,15 +47,6 @@ def drop_hits(events: Events, dropped: Array) -> Events:
 
 def _add_count(events: Events, name: str, mask: Array) -> Events:
     return events.with_rows(**{name: (events.rows.get(name, 0) + events.count(mask)).astype(np.int32)})
-
-
-def _since_first(events: Events) -> Array:
-    """Times as float64. Whole nanoseconds since 1970 are too long for that, so they are shortened first."""
-    t = events.hits.t
-    if t.dtype.kind in "iu" and len(t):
-        t = t.astype(np.int64)
-        t = t - events.per_hit(t.take(events.offsets[:-1], mode="clip"))
-    return _plain(t, np.float64)
 
 
 def _plain(column: Array, dtype: type) -> Array:

@@ -10,14 +10,20 @@ hits
     string     equal for the hits of one string within an event
     index      the hit's position in the source's event
     signal     truth: the hit is Cherenkov light
+    flag       truth, as the collaboration codes it: 0 for noise, negative for a track, positive for a shower
     t_res      truth: observed minus expected time for the muon that fits best, ns
     distance   truth: to the nearest muon track, m
+    scan_fit   the standard reconstruction kept the hit
 rows
     key        a hash of the event's content, which decides its split
     source, entry, cluster, event_id     where the event came from; a cluster of -1 is unknown
+    season, run, time_ns                 the header of measured data; time_ns counts from 1970
+    excluded                             the user has excluded the event's run
+    reco_...                             the standard reconstruction's values, which the quality cuts use
     n_dropped, n_capped                  hits that were dropped, and charges that were capped
+    origin                               truth of pseudo-data: eas, nu_atm, nu_cosm or noise
     zenith, azimuth                      truth: direction of motion, degrees; zenith below 90 is up-going
-    energy, n_muons, weight              truth: of the primary, GeV; muons in the bundle; statistical weight
+    energy, n_muons, weight              truth: the primary's, as stored; muons in the bundle; statistical weight
 """
 
 from collections.abc import Sequence
@@ -86,6 +92,14 @@ class Events:
     def hit_numbers(self) -> Array:
         """Each hit's position within its event."""
         return np.arange(self.offsets[-1]) - self.per_hit(self.offsets[:-1])
+
+    def since_first(self) -> Array:
+        """Times that fit a float64. Whole ticks since 1970 do not, so they are counted from each event's first."""
+        t = self.hits.t
+        if t.dtype.kind in "iu" and len(t):
+            t = t.astype(np.int64)
+            t = t - self.per_hit(t.take(self.offsets[:-1], mode="clip"))
+        return t.astype(np.float64, copy=False)
 
     def count(self, mask: Array) -> Array:
         """The number of hits in each event for which `mask` holds."""

@@ -1,7 +1,6 @@
 """Tables with one row per hit."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,82 +8,96 @@ import pandas as pd
 
 from gvdnn.events.detector import Detector
 from gvdnn.events.table import Array, Columns, Events, offsets_of
-from gvdnn.io.part import Part
+from gvdnn.io.formats import Format
+from gvdnn.io.part import EVERYTHING, Part, refuse_huge
 from gvdnn.io.tables import read_table
 from gvdnn.runs.console import say
-from gvdnn.runs.errors import UserError, blame
+from gvdnn.runs.errors import UserError
 
-IDENTITY = ("season", "run", "cluster", "event")  # hits that agree in all of these are one event
-OPTIONAL = ("x", "y", "z", "channel", "signal", "t_res")
+IDENTITY = ("season", "run", "cluster", "event_id")  # hits that agree in all of these are one event
+HITS = ("q", "t", "x", "y", "z", "channel", "string", "signal", "t_res")
 ALIASES = {
-    **dict.fromkeys(("event_id", "eventid", "event id", "event_no", "event_number", "evt", "evt_id", "entry"), "event"),
+    **dict.fromkeys(("event", "eventid", "event id", "event_no", "event_number", "evt", "evt_id", "entry"), "event_id"),
     **dict.fromkeys(("q_pe", "charge", "amplitude"), "q"),
     **dict.fromkeys(("t_ns", "time"), "t"),
     **{f"{axis}_m": axis for axis in "xyz"},
     "run_id": "run",
-    "channel_id": "channel",
     "is_signal": "signal",
 }
 
 
-def parts(path: Path, detector: Detector) -> list[Part]:
-    return [Part(str(path), partial(_read, path, detector))]
+class HitTable(Part):
+    def __init__(self, path: Path, format: Format | None, detector: Detector | None) -> None:
+        super().__init__(path, path)
+        self.format, self.layout = format, detector
 
+    def spans(self, size: int) -> list[range]:
+        return [EVERYTHING]
 
-def _read(path: Path, detector: Detector) -> Iterator[Events]:
-    """Events in the order of their first rows. Their rows need not be adjacent, so a first pass finds the last."""
-    ends = [rows.index.to_series().groupby(rows.identity, sort=False).max() for rows in _rows(path)]
-    if not ends:
-        return
-    last_row = pd.concat(ends).groupby(level=0, sort=False).max().cummax()  # of this event or an earlier one
-    waiting: list[pd.DataFrame] = []
-    n_done = 0
-    for rows in _rows(path):
-        waiting.append(rows.assign(entry=last_row.index.get_indexer(pd.Index(rows.identity))))
-        n_complete = int(np.searchsorted(last_row, rows.index[-1], side="right"))
-        if n_complete > n_done:
-            table = pd.concat(waiting).sort_values("entry", kind="stable")
-            waiting, n_done = [table[table.entry >= n_complete]], n_complete
-            if "event" not in table:
-                say(f"{path} has no column `event`: its rows are read as one event.")
-            with blame(path):
-                events = _events(table[table.entry < n_complete], detector)
-            yield events
+    def read(self, span: range) -> Iterator[Events]:
+        """Events in the order of their first rows. Their rows need not be adjacent, so a first pass finds the last."""
+        tallies = [
+            rows.index.to_series().groupby(rows.identity, sort=False).agg(["max", "size"]) for rows in self._rows()
+        ]
+        if not tallies:
+            return
+        tally = pd.concat(tallies).groupby(level=0, sort=False).agg({"max": "max", "size": "sum"})
+        refuse_huge(tally["size"].max())
+        last_row = tally["max"].cummax()  # of this event or an earlier one
+        waiting: list[pd.DataFrame] = []
+        n_done = 0
+        for rows in self._rows():
+            waiting.append(rows.assign(entry=last_row.index.get_indexer(pd.Index(rows.identity))))
+            n_complete = int(np.searchsorted(last_row, rows.index[-1], side="right"))
+            if n_complete > n_done:
+                table = pd.concat(waiting).sort_values("entry", kind="stable")
+                waiting, n_done = [table[table.entry >= n_complete]], n_complete
+                yield self._events(table[table.entry < n_complete])
 
+    def _rows(self) -> Iterator[pd.DataFrame]:
+        """Chunks under our names, with a column `identity`."""
+        if self.format:
+            names = {name: mapped.column for name, mapped in self.format.columns.items()}
+            chunks = read_table(self.path, list(names.values()), text=[names[n] for n in IDENTITY if n in names])
+            chunks = (pd.DataFrame({name: rows[column] for name, column in names.items()}) for rows in chunks)
+        else:
+            chunks = read_table(self.path, HITS[:2], (*IDENTITY, *HITS[2:]), text=IDENTITY, aliases=ALIASES)
+        for rows in chunks:
+            identity = pd.Series("", index=rows.index, dtype=str)
+            for name in filter(rows.columns.__contains__, IDENTITY):
+                if len(blank := rows.index[rows[name].fillna("") == ""]):
+                    raise UserError(f"hit {blank[0] + 1} has no {name}")
+                rows[name] = rows[name].str.replace(r"^(-?\d+)[.,]0*$", r"\1", regex=True)  # 12.0 is 12
+                identity += rows[name] + "\n"
+            if len(rows):
+                yield rows.assign(identity=identity)
 
-def _rows(path: Path) -> Iterator[pd.DataFrame]:
-    for rows in read_table(path, ("q", "t"), (*IDENTITY, *OPTIONAL), text=IDENTITY, aliases=ALIASES):
-        identity = pd.Series("", index=rows.index, dtype=str)
-        for name in rows.columns.intersection(list(IDENTITY)):
-            if len(blank := rows.index[rows[name].fillna("") == ""]):
-                raise UserError(f"{path}: hit {blank[0] + 1} has no {name}")
-            rows[name] = rows[name].str.replace(r"^(-?\d+)[.,]0*$", r"\1", regex=True)  # 12.0 is 12
-            identity += rows[name] + "\n"
-        if len(rows):
-            yield rows.assign(identity=identity)
+    def _events(self, table: pd.DataFrame) -> Events:
+        hits = Columns({name: table[name].to_numpy() for name in HITS if name in table})
+        hits.update({name: _whole(table[name]) for name in ("channel", "string", "signal") if name in table})
+        hits.setdefault("q", np.ones(len(table)))
+        if missing := [axis for axis in "xyz" if axis not in hits]:
+            if len(missing) < 3 or "channel" not in hits or not self.layout:
+                raise UserError(
+                    f"no column {', '.join(missing)}; positions come from x, y and z, or from channel alone"
+                )
+            positions = self.layout.geometry.positions()
+            if len(unknown := hits.channel[(hits.channel < 0) | (hits.channel >= len(positions))]):
+                raise UserError(
+                    f"channel {unknown[0]} is not among the {len(positions)} of detector {self.layout.name}"
+                )
+            hits.update(zip("xyz", positions[hits.channel].T, strict=True))
 
-
-def _events(table: pd.DataFrame, detector: Detector) -> Events:
-    hits = Columns({name: table[name].to_numpy() for name in ("q", "t", *OPTIONAL) if name in table})
-    for name in {"channel", "signal"} & hits.keys():
-        hits[name] = _whole(table[name])
-    if "signal" in hits:
-        hits["signal"] = hits.signal != 0
-    if missing := [axis for axis in "xyz" if axis not in hits]:
-        if len(missing) < 3 or "channel" not in hits:
-            raise UserError(f"no column {', '.join(missing)}; positions come from x, y and z, or from channel alone")
-        positions = detector.geometry.positions()
-        if len(unknown := hits.channel[(hits.channel < 0) | (hits.channel >= len(positions))]):
-            raise UserError(f"channel {unknown[0]} is not among the {len(positions)} of detector {detector.name}")
-        hits.update(zip("xyz", positions[hits.channel].T, strict=True))
-
-    entry, first, counts = np.unique(table.entry, return_index=True, return_counts=True)
-    rows = Columns(entry=entry)
-    if "event" in table:
-        rows["event_id"] = table.event.iloc[first].to_numpy(dtype=object)
-    if "cluster" in table:
-        rows["cluster"] = _whole(table.cluster.iloc[first])
-    return Events(offsets_of(counts), hits, rows)
+        entry, first, counts = np.unique(table.entry, return_index=True, return_counts=True)
+        heads, rows = table.iloc[first], Columns(entry=entry)
+        for name in heads.columns.difference([*HITS, "entry", "identity"]):
+            rows[name] = _whole(heads[name]) if name in IDENTITY[:3] else heads[name].to_numpy()
+        if "event_id" not in rows:
+            say(f"{self.name} has no column `event`: its rows are read as one event.")
+        events = Events(offsets_of(counts), hits, rows)
+        return (
+            self.format.converted(events, self.layout.centre if self.layout else (0, 0, 0)) if self.format else events
+        )
 
 
 def _whole(column: pd.Series) -> Array:

@@ -11,18 +11,21 @@ from gvdnn.runs.output import atomic
 MAX_ROWS = 50_000
 
 
-def write_shards(tables: Iterable[pa.Table], output: Path, prefix: str = "part") -> None:
+def write_shards(tables: Iterable[pa.Table], output: Path, prefix: str = "part") -> list[Path]:
     """Write the rows in order, `MAX_ROWS` to a file. Tables with no rows at all still leave their columns."""
-    written, waiting = 0, None
+    paths: list[Path] = []
+
+    def write(table: pa.Table) -> None:
+        paths.append(output / f"{prefix}-{len(paths):05d}.parquet")
+        with atomic(paths[-1]) as partial:
+            pq.write_table(table, partial, compression="zstd")
+
+    waiting = None
     for table in tables:
         waiting = table if waiting is None else pa.concat_tables([waiting, table])
         while len(waiting) > MAX_ROWS:
-            _write(waiting[:MAX_ROWS], output / f"{prefix}-{written:06d}.parquet")
-            written, waiting = written + 1, waiting[MAX_ROWS:]
+            write(waiting[:MAX_ROWS])
+            waiting = waiting[MAX_ROWS:]
     if waiting is not None:
-        _write(waiting, output / f"{prefix}-{written:06d}.parquet")
-
-
-def _write(table: pa.Table, path: Path) -> None:
-    with atomic(path) as partial:
-        pq.write_table(table, partial, compression="zstd")
+        write(waiting)
+    return paths

@@ -1,15 +1,19 @@
 """The cascade: from prepared events to a verdict on each."""
 
+import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
 import awkward as ak
+import numpy as np
 import pyarrow as pa
 import torch
 
 from gvdnn.events.arrays import from_awkward
+from gvdnn.events.detector import Detector
+from gvdnn.events.plausibility import MARGIN, Footprint, refuse_implausible
 from gvdnn.events.prepare import prepare
 from gvdnn.events.selection import Selection, count_strings
 from gvdnn.events.table import Array, Events
@@ -19,6 +23,7 @@ from gvdnn.pipeline.stage import Stage, load_stages, passes, score
 from gvdnn.runs.errors import UserError
 
 MAX_HITS = 4096  # attention takes memory as the square of the hits: about 0.7 GB here
+DECISIVE = {"architecture", "weights_sha256", "threshold", "selection", "min_hits"}
 
 
 def find_device(name: str) -> torch.device:
@@ -44,19 +49,38 @@ class Pipeline:
             stage.network.to(find_device(device))
         return cls(stages)
 
+    @property
+    def identity(self) -> str:
+        """A hash of all that decides the predictions."""
+        cards = [stage.card.model_dump_json(include=DECISIVE) for stage in self.stages.values()]
+        return hashlib.sha256("".join(cards).encode()).hexdigest()
+
     def __call__(self, events: ak.Array, *, cascade: bool = True, hits: bool = False) -> ak.Array:
         """One record for each of `events`, whose `hits` hold q, t, x, y, z. The fields are those of `predict`."""
+        self._refuse_name(events.attrs.get("detector") or self.detector.name)  # `gvdnn.read` notes it
         given = from_awkward(events)
         given.hits.pop("index", None)  # `hit_index` is to point into this array, not into the file it came from
-        return ak.from_arrow(self.predict(prepare(given), cascade=cascade, hits=hits))
+        prepared = prepare(given)
+        refuse_implausible(prepared, self.detector)
+        return ak.from_arrow(self.predict(prepared, cascade=cascade, hits=hits))
+
+    def refuse_other(self, detector: Detector) -> None:
+        """Another cluster of the same telescope is the same detector: it has the same name, and about the same size."""
+        self._refuse_name(detector.name)
+        if np.any(np.subtract(Footprint.of(detector).half_size, self.detector.half_size) > MARGIN):
+            raise UserError(f"the model is for a much smaller detector that is also called {detector.name}")
+
+    def _refuse_name(self, name: str) -> None:
+        if name != self.detector.name:
+            raise UserError(f"the model is for the detector {self.detector.name}, not {name}")
 
     def predict(self, events: Events, *, cascade: bool, hits: bool) -> pa.Table:
         return as_table(events, self.judge(events, cascade=cascade), hits=hits)
 
     def judge(self, events: Events, *, cascade: bool) -> Verdicts:
         """Without `cascade`, stages also score the events that an earlier one stopped. The status is the same."""
-        self.detector.refuse_outside(events)
         verdicts = Verdicts.blank(events)
+        verdicts.stop(events.rows.get("excluded", np.zeros(len(events), bool)), Status.excluded)
         verdicts.stop(events.n_hits == 0, Status.empty)
         verdicts.stop(events.n_hits > MAX_HITS, Status.too_many_hits)
         scorable = verdicts.alive

@@ -8,19 +8,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gvdnn.events.quality import is_reconstructed, quality_flow
 from gvdnn.events.table import Array, Events
 
 
 class Status(IntEnum):
     """Where an event ended, in the cascade's order."""
 
-    empty = 0
-    too_many_hits = 1
-    eas_suppressed = 2
-    too_few_signal_hits = 3
-    rejected = 4
-    candidate = 5
-    undecided = 6  # it passed every stage of a model that lacks the last
+    excluded = 0
+    empty = 1
+    too_many_hits = 2
+    eas_suppressed = 3
+    too_few_signal_hits = 4
+    rejected = 5
+    candidate = 6
+    undecided = 7  # it passed every stage of a model that lacks the last
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,15 @@ class Verdicts:
 def as_table(events: Events, verdicts: Verdicts, hits: bool) -> pa.Table:
     rows, n_events = events.rows, len(events)
     entry = pa.array(rows.get("entry", np.arange(n_events)), pa.int64())
+    unknown = np.full(n_events, -1)
     columns = {
         "source": pa.array(rows.source).cast(pa.string()) if "source" in rows else pa.nulls(n_events, pa.string()),
         "entry": entry,
-        "cluster": _counts(rows.get("cluster", np.full(n_events, -1))),
+        "cluster": _counts(rows.get("cluster", unknown)),
         "event_id": _event_ids(events, entry),
+        "season": _counts(rows.get("season", unknown)),
+        "run": _counts(rows.get("run", unknown)),
+        "time_ns": _counts(rows.get("time_ns", unknown), pa.int64()),
         "n_hits": _counts(events.n_hits),
         "n_dropped": _counts(rows.n_dropped),
         "n_capped": _counts(rows.n_capped),
@@ -71,12 +77,14 @@ def as_table(events: Events, verdicts: Verdicts, hits: bool) -> pa.Table:
         "n_signal_strings": _counts(verdicts.n_signal_strings),
         "nu_logit": pa.array(verdicts.nu_logit, from_pandas=True),
         "candidate": pa.array(verdicts.status == Status.candidate),
+        "quality": pa.array(quality_flow(rows)[-1]) if is_reconstructed(rows) else pa.nulls(n_events, pa.bool_()),
     }
     return pa.table(columns | (_hit_lists(events, verdicts) if hits else {}))
 
 
-def _counts(values: Array) -> pa.Array:
-    return pa.array(values, pa.int32(), mask=~(values >= 0))
+def _counts(values: Array, kind: pa.DataType = None) -> pa.Array:
+    """Null where negative."""
+    return pa.array(values, kind or pa.int32(), mask=~(values >= 0))
 
 
 def _event_ids(events: Events, entry: pa.Array) -> pa.Array:

@@ -6,6 +6,9 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 SAMPLE_KEYS = {f"data.{name}" for name in ("eas", "nu_atm", "nu_cosm", "exp", "neutron", "blank", "background")}
 PATH_KEYS = {"output", "input", "model", "upstream", "cache", "detector", "format"} | SAMPLE_KEYS
+# Hydra takes a key that is also a folder of conf/ for a config group. These are plain strings, so they travel
+# under `GIVEN`, from where the command's config takes them back.
+FOLDER_KEYS, GIVEN = {"detector", "format"}, "given"
 
 
 def is_sweep(arguments: list[str]) -> bool:
@@ -22,6 +25,8 @@ def as_overrides(arguments: list[str]) -> list[str]:
             value = _quote_paths(value, sweep=is_sweep(arguments) and key != "output")
         elif key.lstrip("+").startswith("stage.") and "stage" in given:
             key = key.replace("stage.", f"stages.{given['stage']}.", 1)
+        if equals and key.lstrip("+") in FOLDER_KEYS:
+            key = f"+{GIVEN}.{key.lstrip('+')}"
         overrides.append(key + equals + value)
     if "data" not in given and (sample := next((a for a in overrides if a.split("=")[0] in SAMPLE_KEYS), None)):
         overrides.insert(overrides.index(sample), "data=files")

@@ -15,7 +15,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from gvdnn.runs.arguments import as_overrides, is_sweep
+from gvdnn.runs.arguments import GIVEN, as_overrides, is_sweep
 from gvdnn.runs.errors import UserError
 from gvdnn.runs.output import output_folder, refuse_existing
 
@@ -45,8 +45,17 @@ def launch(name: str, command: Command) -> None:
         _fail("interrupted", status=130)
 
 
-def _run_job(command: Command, composed: DictConfig) -> float | None:
+def as_plain(composed: DictConfig) -> Config:
     config = cast(Config, OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
+    for key, value in config.pop(GIVEN, {}).items():
+        if key not in config:
+            raise UserError(f"unknown key {key}")
+        config[key] = value
+    return config
+
+
+def _run_job(command: Command, composed: DictConfig) -> float | None:
+    config = as_plain(composed)
     output = Path(str(config.pop("output"))).expanduser()
     if HydraConfig.get().mode == RunMode.MULTIRUN:
         output = Path(HydraConfig.get().runtime.output_dir)

@@ -8,6 +8,10 @@ class UserError(Exception):
     """Bad input or settings. Commands print the message as one line and exit with status 2."""
 
 
+class FileError(UserError):
+    """One whose message starts with the name of the file at fault."""
+
+
 @contextmanager
 def blame(name: object) -> Iterator[None]:
     """Report whatever goes wrong in the block as a fault of the file called `name`.
@@ -16,9 +20,24 @@ def blame(name: object) -> Iterator[None]:
     """
     try:
         yield
-    except UserError as error:
-        raise UserError(f"{name}: {error}") from error
-    except MemoryError:
+    except FileError:
         raise
+    except UserError as error:
+        raise FileError(f"{name}: {error}") from error
     except Exception as error:
-        raise UserError(f"{name}: cannot be read ({type(error).__name__}: {error})") from error
+        raise FileError(f"{name}: cannot be read ({type(error).__name__}: {error})") from error
+
+
+@contextmanager
+def noting(failures: list[str]) -> Iterator[None]:
+    """Note a bad file and go on, so that it does not hold up the others. `raise_for` ends the run."""
+    try:
+        yield
+    except FileError as error:
+        failures.append(str(error))
+
+
+def raise_for(failures: list[str]) -> None:
+    if failures := list(dict.fromkeys(failures)):
+        more = f" (and {len(failures) - 3:,} more)" if len(failures) > 3 else ""
+        raise UserError(" | ".join(failures[:3]) + more)

@@ -6,15 +6,21 @@ import platform
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from gvdnn.runs.errors import UserError
 
-RECORD = "_run.json"  # Parquet readers pass over names that start with "_" or "."
+# Parquet readers pass over names that start with "_" or ".".
+RECORD = "_run.json"
+MANIFEST = "_manifest.json"  # a command that writes one can take up its work again
+LOCK = ".lock"
+MACHINE_KEYS = {"device", "dask", "workers", "root", "cache", "logger"}  # may change when a run is taken up again
 
 
 def versions() -> dict[str, str]:
@@ -47,27 +53,68 @@ def refuse_existing(output: Path) -> None:
 def output_folder(output: Path, config: dict[str, Any]) -> Iterator[None]:
     """Claim `output` for one run, and record its command, config and end there.
 
-    A run that fails before it has written anything gives the folder up, so that the corrected command can run.
+    An unfinished run with the same config may be taken up again. A run that fails before it has written anything
+    gives the folder up, so that the corrected command can run.
     """
-    refuse_existing(output)
-    existed = output.exists()
-    output.mkdir(parents=True, exist_ok=True)
-    (output / RECORD).touch(exist_ok=False)  # of two jobs that start together, only one gets here
     record = {
         "command": shlex.join(sys.orig_argv),
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "config": json.loads(json.dumps(config), parse_constant=str),
         "versions": versions(),
     }
-    write_json(output / RECORD, record | {"status": "running"})
+    existed = output.exists()
+    if resumed := (output / MANIFEST).exists():
+        earlier = json.loads((output / RECORD).read_bytes())["config"]
+        if change := first_difference(
+            *({k: c[k] for k in c.keys() - MACHINE_KEYS} for c in (earlier, record["config"]))
+        ):
+            raise UserError(f"{output}: the output already exists, from a run with {change}; choose another output=")
+    elif not _is_unused(output):
+        refuse_existing(output)
+    output.mkdir(parents=True, exist_ok=True)
+    try:
+        with _locked(output):
+            if not resumed:
+                write_json(output / RECORD, record | {"status": "running"})
+            try:
+                yield
+            except BaseException as error:
+                if _is_unused(output):
+                    (output / RECORD).unlink()
+                elif not resumed:  # a refused second attempt must not spoil the record of the first
+                    write_json(output / RECORD, record | {"status": "failed", "error": repr(error)})
+                raise
+            write_json(output / RECORD, record | {"status": "finished"})
+    finally:
+        if not existed:
+            with suppress(OSError):  # only an empty folder goes
+                output.rmdir()
+
+
+def first_difference(earlier: Any, now: Any, key: str = "") -> str | None:
+    """As in "seed=0, not 1", for two nested configs."""
+    if not (isinstance(earlier, dict) and isinstance(now, dict)):
+        return None if earlier == now else f"{key}={earlier}, not {now}"
+    names = sorted(earlier.keys() | now.keys())
+    changes = (first_difference(earlier.get(name), now.get(name), f"{key}.{name}".lstrip(".")) for name in names)
+    return next(filter(None, changes), None)
+
+
+def _is_unused(output: Path) -> bool:
+    """It holds at most what a run leaves that is killed as it starts."""
+    return output.is_dir() and all(path.name in (RECORD, LOCK) for path in output.iterdir())
+
+
+@contextmanager
+def _locked(output: Path) -> Iterator[None]:
+    lock = FileLock(output / LOCK)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise UserError(f"{output}: another job is writing there") from None
     try:
         yield
-    except BaseException as error:
-        if [path.name for path in output.iterdir()] == [RECORD]:
-            (output / RECORD).unlink()
-            if not existed:
-                output.rmdir()
-        else:
-            write_json(output / RECORD, record | {"status": "failed", "error": repr(error)})
-        raise
-    write_json(output / RECORD, record | {"status": "finished"})
+    finally:
+        with suppress(OSError):  # Windows removes no open file
+            (output / LOCK).unlink()
+        lock.release()

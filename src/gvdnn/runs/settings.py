@@ -1,5 +1,6 @@
 """Typed settings: what a config becomes before library code sees it."""
 
+import reprlib
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
@@ -28,7 +29,8 @@ class Settings(BaseModel):
             if first["type"] == "missing":
                 raise UserError(f"{key} is required") from None
             if not isinstance(first["input"], dict):
-                key = f"{key}={first['input']}"
+                given = first["input"]  # YAML aliases can make a short file a huge list
+                key = f"{key}={given if isinstance(given, str) else reprlib.repr(given)}"
             cause = first["msg"].removeprefix("Value error, ")
             raise UserError(f"{key}: {cause}" if key else cause) from None
 

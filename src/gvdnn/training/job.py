@@ -9,11 +9,12 @@ from wandb import Run
 from gvdnn.analysis.statistics import CONFIDENCE
 from gvdnn.events.detector import Detector
 from gvdnn.events.keys import Split
-from gvdnn.pipeline.card import FORMAT_VERSION, STAGES, Card, Footprint, Provenance, StageName
-from gvdnn.pipeline.cascade import find_device
+from gvdnn.events.plausibility import Footprint
+from gvdnn.pipeline.card import FORMAT_VERSION, STAGES, Card, Provenance, StageName
+from gvdnn.pipeline.cascade import Pipeline, find_device
 from gvdnn.pipeline.stage import Stage, load_stages, weights_hash
 from gvdnn.runs.console import say, show_table
-from gvdnn.runs.errors import UserError
+from gvdnn.runs.errors import UserError, blame
 from gvdnn.runs.output import versions
 from gvdnn.runs.tracking import tracked
 from gvdnn.training.assessment import Assessment
@@ -27,11 +28,11 @@ from gvdnn.training.settings import SampleName, Training
 def train_stages(config: dict[str, Any], output: Path) -> float:
     """Train what `config` asks for. The result is the last stage's loss at its working point, for sweeps."""
     training = Training.parse(config)
-    detector = Detector.named(training.detector)
+    detector = training.reader().known_detector()
     device = find_device(training.trainer.accelerator.replace("gpu", "cuda"))
     stages = _upstream(training, detector, device)
     names = _stages_to_train(training)
-    samples = load_samples(_classes(training, names), training, detector)
+    samples = load_samples(_classes(training, names), training)
     if "exp" not in samples:
         say("There are no measured events, so training runs without domain adaptation.")
     if "noise_filter" in names and not _has_t_res(samples):
@@ -59,8 +60,8 @@ def _upstream(training: Training, detector: Detector, device: torch.device) -> d
     stages.pop("nu_selection", None)
     if "noise_filter" not in stages:
         raise UserError(f"{training.upstream}: the upstream model has no noise_filter")
-    if (theirs := stages["noise_filter"].card.detector.name) != detector.name:
-        raise UserError(f"{training.upstream}: the upstream model is for the detector {theirs}, not {detector.name}")
+    with blame(training.upstream):
+        Pipeline(stages).refuse_other(detector)
     stages["noise_filter"].network.to(device)
     return stages
 

@@ -7,14 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from gvdnn.events.detector import Detector
 from gvdnn.events.keys import Split, key_of, split_of
 from gvdnn.events.selection import count_clustered
 from gvdnn.events.table import FEATURES, Array, Events
 from gvdnn.io.part import CHUNK_EVENTS
-from gvdnn.io.reading import find_parts, stream
 from gvdnn.networks.models import Network
-from gvdnn.pipeline.card import Footprint
 from gvdnn.pipeline.cascade import MAX_HITS
 from gvdnn.pipeline.stage import Stage, passes, score
 from gvdnn.runs.console import progress, say
@@ -65,9 +62,9 @@ def scores_of(network: Network, events: Events, description: str) -> Array:
     return np.concatenate(scores)
 
 
-def load_samples(names: Iterable[SampleName], training: Training, detector: Detector) -> Samples:
+def load_samples(names: Iterable[SampleName], training: Training) -> Samples:
     """The named classes, and the measured events if there are any."""
-    data = training.data
+    data, reader = training.data, training.reader()
     wanted = list(names)
     if data.has_measured:
         wanted.append("exp")
@@ -76,18 +73,18 @@ def load_samples(names: Iterable[SampleName], training: Training, detector: Dete
             raise UserError(f"data.{name}= is required: the stage's mixture includes that class")
         if not data.events[name]:
             raise UserError(f"data.events.{name}=0 leaves the class {name} with no events")
-    parts = {} if data.simulated else {name: find_parts(getattr(data, name), detector) for name in wanted}
+    parts = {} if data.simulated else {name: reader.parts(getattr(data, name)) for name in wanted}
 
     samples = {}
     for name in wanted:
         if data.simulated:
             cache = training.cache.expanduser()
-            chunks = cached(name, data.events[name], training.seed, detector, training.simulation, cache)
+            chunks = cached(name, data.events[name], training.seed, reader.known_detector(), training.simulation, cache)
             sources, simulated = ["simulator"], True
         else:
-            chunks = drawn(stream(parts[name], f"reading {name}"), data.events[name], name)
+            chunks = drawn(reader.stream(parts[name], f"reading {name}"), data.events[name], name)
             sources, simulated = [part.name for part in parts[name]], any(part.simulated for part in parts[name])
-        splits = _split(_usable(chunks, name, training, Footprint.of(detector)), name, sources)
+        splits = _split(_usable(chunks, name, training), name, sources)
         splits = {split: events.with_rows(trigger=np.arange(len(events))) for split, events in splits.items()}
         samples[name] = Sample(
             splits, {split: events.rows.weight for split, events in splits.items()}, sources, simulated
@@ -121,11 +118,13 @@ def drawn(chunks: Iterable[Events], limit: int, name: str) -> Iterator[Events]:
             yield events
 
 
-def _usable(chunks: Iterable[Events], name: SampleName, training: Training, footprint: Footprint) -> Iterator[Events]:
+def _usable(chunks: Iterable[Events], name: SampleName, training: Training) -> Iterator[Events]:
     """The events that a network can take, with the columns of a `Sample` and no others."""
-    n_empty = n_long = n_repaired = 0
+    n_excluded = n_empty = n_long = n_repaired = 0
     for events in chunks:
-        footprint.refuse_outside(events)
+        if "excluded" in events.rows:
+            n_excluded += events.rows.excluded.sum()
+            events = events.take(~events.rows.excluded)
         limit = np.where(split_of(events.rows.key) == Split.TRAIN, MAX_TRAINING_HITS, MAX_HITS)
         empty, long = events.n_hits == 0, events.n_hits > limit
         n_empty, n_long = n_empty + empty.sum(), n_long + long.sum()
@@ -136,10 +135,12 @@ def _usable(chunks: Iterable[Events], name: SampleName, training: Training, foot
             weight=np.ones(len(events), np.float32),
         )
         yield (bare if name == "exp" else _labelled(bare, events, name)).take(~(empty | long))
+    if n_excluded:
+        say(f"{name}: left out the {n_excluded:,} events of excluded runs.")
     if n_empty or n_long:
         say(f"{name}: left out {n_empty:,} empty events, and {n_long:,} with over {MAX_TRAINING_HITS:,} hits.")
     if n_repaired:
-        say(f"{name}: {n_repaired:,} hits were dropped for an impossible time or place, or had their charge capped.")
+        say(f"{name}: {n_repaired:,} hits were masked or impossible and dropped, or had their charge capped.")
 
 
 def _labelled(bare: Events, events: Events, name: SampleName) -> Events:

@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from gvdnn.events.selection import Selection
+from gvdnn.io.reading import Reading
 from gvdnn.networks.architecture import Architecture
 from gvdnn.pipeline.card import StageName
 from gvdnn.runs.settings import Settings
@@ -143,12 +144,11 @@ class TrainerSettings(Settings):
     log_every_n_steps: PositiveInt
 
 
-class Training(Settings):
+class Training(Reading):
     stage: Literal["eas_suppression", "noise_filter", "nu_selection", "all", "anais"]
     upstream: Path | None
     seed: int = Field(ge=0, lt=2**32)
     cache: Path
-    detector: str
     data: Data
     simulation: Simulation
     stages: Stages

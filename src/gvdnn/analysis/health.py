@@ -1,0 +1,160 @@
+"""The state of the detector, run by run, as the hits show it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import pdtrc
+
+from gvdnn.events.detector import Detector
+from gvdnn.events.exclusions import run_name
+from gvdnn.events.table import Array, Events
+
+BRIGHT = 500.0  # p.e.; only a shower next to a module gives so much
+CHANCE = 1e-8  # a channel is named only if chance explains it less often than this
+MOST_HITS = 400  # the last bin of the hit counts
+
+
+class Finding(NamedTuple):
+    """An alarm makes scores untrustworthy. A notice is usual, and worth knowing."""
+
+    level: Literal["alarm", "notice"]
+    run: str
+    kind: str
+    text: str
+    channels: list[int]
+
+
+def _nothing() -> pd.Series:
+    return pd.Series(dtype=float)
+
+
+def _plus(counts: pd.Series, channels: Array) -> pd.Series:
+    return counts.add(pd.Series(channels, copy=False).value_counts(sort=False), fill_value=0)
+
+
+@dataclass
+class Run:
+    """Sums over the events of one run. They take the same memory for any number of events."""
+
+    name: str
+    hit_counts: Array = field(default_factory=lambda: np.zeros(MOST_HITS + 1, np.int64))
+    n_dropped: int = 0
+    n_capped: int = 0
+    n_early_events: int = 0
+    clock: tuple[int, int] | None = None  # the first and last time stamp, ns
+    occupancy: pd.Series = field(default_factory=_nothing)  # hits by channel
+    bright: pd.Series = field(default_factory=_nothing)
+    early: pd.Series = field(default_factory=_nothing)
+    lead: float = 0.0  # ns by which the latest chunk's early hits precede their events, in the median
+
+    @property
+    def n_events(self) -> int:
+        return int(self.hit_counts.sum())
+
+    @property
+    def rate(self) -> float | None:
+        """Triggers a second."""
+        duration = (self.clock[1] - self.clock[0]) / 1e9 if self.clock else 0
+        return (self.n_events - 1) / duration if duration else None
+
+    @property
+    def median_hits(self) -> int:
+        return int(np.searchsorted(self.hit_counts.cumsum(), self.n_events / 2))
+
+    def add(self, events: Events, window: float | None) -> None:
+        hits, rows = events.hits, events.rows
+        self.hit_counts += np.bincount(np.minimum(events.n_hits, MOST_HITS), minlength=MOST_HITS + 1)
+        self.n_dropped += int(rows.n_dropped.sum())
+        self.n_capped += int(rows.n_capped.sum())
+        if "time_ns" in rows and len(stamps := rows.time_ns[rows.time_ns > 0]):
+            ends = (int(stamps.min()), int(stamps.max()), *(self.clock or ()))
+            self.clock = min(ends), max(ends)
+        early = np.zeros(len(hits.t), bool)
+        if window and len(hits.t):
+            # No true hit comes a whole window before the middle one, at whatever depth the trigger was.
+            lead = events.per_hit(hits.t.take(events.offsets[:-1] + events.n_hits // 2, mode="clip")) - hits.t
+            if (early := lead > window).any():
+                self.n_early_events += np.count_nonzero(events.count(early))
+                self.lead = float(np.median(lead[early]))
+        if "channel" in hits:
+            self.occupancy = _plus(self.occupancy, hits.channel)
+            self.bright = _plus(self.bright, hits.channel[hits.q >= BRIGHT])
+            self.early = _plus(self.early, hits.channel[early])
+
+
+class Monitor:
+    def __init__(self, detector: Detector | None) -> None:
+        self.runs: dict[str, Run] = {}
+        self.window = detector.trigger.window if detector and detector.trigger else None
+        self.n_channels = len(detector.geometry.positions()) if detector else None
+
+    def add(self, events: Events) -> None:
+        """Events without a header count as one run for each source. Excluded runs are not watched."""
+        if "excluded" in events.rows:
+            events = events.take(~events.rows.excluded)
+        if not len(events):
+            return
+        header = pd.DataFrame(events.rows.only("season", "cluster", "run") if "run" in events.rows else {})
+        groups = header.groupby(list(header)).indices if "run" in header else {(): np.arange(len(events))}
+        for rows in groups.values():
+            first = header.iloc[rows[0]].to_dict() if "run" in header else {}
+            if len(first) == 3:
+                name = run_name(first["season"], first["cluster"], first["run"])
+            else:
+                name = ", ".join([events.rows.source[0], *(f"{key} {value}" for key, value in first.items())])
+            self.runs.setdefault(name, Run(name)).add(events if len(groups) == 1 else events.take(rows), self.window)
+
+    def findings(self) -> list[Finding]:
+        return [finding for run in self.runs.values() for finding in self._findings(run)]
+
+    def _findings(self, run: Run) -> Iterator[Finding]:
+        def about(level: Literal["alarm", "notice"], kind: str, text: str, channels: list[int]) -> Iterator[Finding]:
+            if channels:
+                yield Finding(level, run.name, kind, f"{text}: {as_ranges(channels)}", channels)
+
+        yield from about("alarm", "hot_charge", f"hot channels, often above {BRIGHT:.0f} p.e.", _too_bright(run))
+        yield from about("alarm", "hot_rate", "hot channels, with over 5 times the usual hits", _too_busy(run))
+        yield from about("notice", "dead", "dead channels", _dead(run, self.n_channels))
+        if run.n_early_events >= max(3, 0.01 * run.n_events):
+            share = run.n_early_events / run.n_events
+            text = f"false hits {run.lead / 1000:.0f} us early in {share:.0%} of events shift their centred times"
+            channels = _channels(run.early > 0.1 * run.early.max())
+            yield Finding("alarm", run.name, "early_hits", f"{text}; channels: {as_ranges(channels)}", channels)
+        if run.n_capped:
+            yield Finding("notice", run.name, "capped", f"{run.n_capped:,} impossible charges were capped", [])
+
+
+def _too_bright(run: Run) -> list[int]:
+    """Against the share of bright hits on the other channels, without the brightest few, which are the suspects."""
+    bright = run.bright.reindex(run.occupancy.index, fill_value=0)
+    others = bright.sort_values().index[: -max(8, len(bright) // 50)]
+    expected = run.occupancy * (bright[others].sum() + 1) / max(run.occupancy[others].sum(), 1)
+    return _channels((bright >= 5) & (bright > 10 * expected) & (pdtrc(bright - 1, expected) < CHANCE))
+
+
+def _too_busy(run: Run) -> list[int]:
+    """Noise doubles from the bottom to the top of a healthy cluster, and so does the light of air showers."""
+    usual = run.occupancy.median()
+    return _channels((run.occupancy > 5 * usual) & (pdtrc(run.occupancy - 1, 2 * usual) < CHANCE))
+
+
+def _dead(run: Run, n_channels: int | None) -> list[int]:
+    """In each cluster that has so many hits that even a quiet live channel would have had one."""
+    if not n_channels or run.occupancy.empty:
+        return []
+    usual = run.occupancy.groupby(run.occupancy.index // n_channels).median()
+    clusters = usual.index[usual / 2 > -np.log(CHANCE)].to_numpy()
+    return np.setdiff1d(n_channels * clusters[:, None] + np.arange(n_channels), run.occupancy.index).tolist()  # type: ignore[no-any-return]
+
+
+def _channels(flags: pd.Series) -> list[int]:
+    return sorted(map(int, flags.index[flags]))
+
+
+def as_ranges(numbers: list[int]) -> str:
+    """As in "3, 72-107"."""
+    runs = np.split(np.array(numbers), np.flatnonzero(np.diff(numbers) != 1) + 1) if numbers else []
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs) or "unknown"

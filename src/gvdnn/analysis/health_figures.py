@@ -1,0 +1,57 @@
+"""Pictures of the runs that `gvdnn.check` has read."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import LogNorm
+from matplotlib.ticker import MaxNLocator
+
+from gvdnn.analysis.health import MOST_HITS, Finding, Run
+from gvdnn.analysis.page import Picture
+from gvdnn.analysis.style import BLUE, RED, literal, panels, styled
+
+MOST_ROWS = 60  # of the occupancy map; runs with an alarm come first
+
+
+def figures(runs: Sequence[Run], alarms: Sequence[Finding]) -> Iterator[Picture]:
+    alarmed = {alarm.run for alarm in alarms}
+    with styled():
+        if runs:
+            yield _overview(runs, alarmed)
+        if mapped := [run for run in runs if len(run.occupancy)]:
+            yield _occupancy(sorted(mapped, key=lambda run: run.name not in alarmed)[:MOST_ROWS], alarms)
+
+
+def _overview(runs: Sequence[Run], alarmed: set[str]) -> Picture:
+    timed = any(run.rate for run in runs)
+    figure, (counts, medians, *rates) = panels(1, 2 + timed, height=3)
+    counts.stairs(sum(run.hit_counts for run in runs), np.arange(MOST_HITS + 2) - 0.5)
+    counts.set(xlabel=f"hits in an event ({MOST_HITS} or more in the last bin)", ylabel="events", yscale="log")
+    colours = [RED if run.name in alarmed else BLUE for run in runs]
+    columns = {"median hits": [run.median_hits for run in runs], "triggers a second": [r.rate or np.nan for r in runs]}
+    for axes, (label, values) in zip((medians, *rates), columns.items(), strict=False):
+        axes.scatter(np.arange(1, len(runs) + 1), values, c=colours)
+        axes.set(xlabel="run, in the table's order", ylabel=label, ylim=(0, 1.15 * max(1, np.nanmax(values))))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return Picture("runs", "Hit counts of all events, and each run's level. Runs with an alarm are red.", figure)
+
+
+def _occupancy(runs: Sequence[Run], alarms: Sequence[Finding]) -> Picture:
+    table = pd.DataFrame([run.occupancy / run.occupancy.median() for run in runs]).sort_index(axis=1)
+    if dense := table.columns.max() - table.columns.min() < 10_000:  # else the numbers are ids, with wide gaps
+        table = table.reindex(columns=range(table.columns.min(), table.columns.max() + 1))
+    place = table.columns if dense else pd.RangeIndex(len(table.columns))
+    figure, (axes,) = panels(height=1.3 + 0.22 * len(runs))
+    extent = (place[0] - 0.5, place[-1] + 0.5, len(runs) - 0.5, -0.5)
+    image = axes.imshow(table, aspect="auto", interpolation="nearest", norm=LogNorm(0.2, 5), extent=extent)
+    figure.colorbar(image, label="hits / median", ticks=[0.2, 1, 5], format="%g", aspect=8, pad=0.01).minorticks_off()
+    for row, run in enumerate(runs):
+        named = [channel for alarm in alarms if alarm.run == run.name for channel in alarm.channels]
+        axes.scatter(place[table.columns.get_indexer(pd.Index(named))], [row] * len(named), c=RED, edgecolors="white")
+    axes.set_yticks(range(len(runs)), [literal("/".join(PurePath(run.name).parts[-2:])) for run in runs])
+    axes.set(xlabel="channel" if dense else "channel, by rank")
+    axes.grid(False)
+    caption = "Hits on each channel. White channels have none, and red dots mark those that an alarm names."
+    return Picture("occupancy", caption, figure)

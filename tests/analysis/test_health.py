@@ -1,0 +1,84 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from support import hot_channels, measured_run, simulated
+
+from gvdnn.analysis.health import Monitor, as_ranges
+from gvdnn.events.detector import Detector
+from gvdnn.events.prepare import prepare
+from gvdnn.events.table import Events, constant
+from gvdnn.io.parquet import write_events
+
+
+def findings(*chunks, level="alarm"):
+    monitor = Monitor(Detector.named("baikal"))
+    for events in chunks:
+        monitor.add(prepare(events).with_rows(source=constant("file", len(events))))
+    return [finding for finding in monitor.findings() if finding.level == level]
+
+
+def test_four_hot_channels_in_one_run_of_ten_are_named():
+    runs = [measured_run(run, fault="hot" if run == 6 else None) for run in range(10)]
+    (alarm,) = findings(Events.concatenate(runs))
+    assert (alarm.run, alarm.kind, alarm.channels) == ("s2020_c04_r0006", "hot_charge", hot_channels(runs[6]))
+
+
+def test_a_channel_that_fires_in_every_event_is_named():
+    (alarm,) = findings(run := measured_run(1, fault="busy"))
+    assert (alarm.kind, alarm.channels) == ("hot_rate", hot_channels(run)[:1])
+
+
+def test_false_early_hits_flag_their_run_only():
+    (alarm,) = findings(measured_run(1), measured_run(2, fault="early"), measured_run(3))
+    assert (alarm.run, alarm.kind) == ("s2020_c04_r0002", "early_hits")
+    assert "13 us early" in alarm.text
+
+
+@pytest.mark.parametrize("sample", ["eas", "nu_atm", "nu_cosm"])
+def test_healthy_monte_carlo_raises_no_alarm_however_bright(sample):
+    assert not findings(simulated(sample, 5000))
+
+
+def test_a_dead_string_is_noticed_but_not_in_a_handful_of_events():
+    events = measured_run(1)
+    events = events.keep_hits(events.hits.channel // 36 != 2)
+    (notice,) = findings(events, level="notice")
+    assert set(range(72, 108)) <= set(notice.channels) == set(range(288)) - set(events.hits.channel)
+    assert not findings(events.take(np.arange(20)), level="notice")
+
+
+def test_channels_are_listed_as_ranges():
+    assert as_ranges([3, 72, 73, 74, 80]) == "3, 72-74, 80"
+
+
+def test_the_command_judges_each_file_and_keeps_names_as_text(gvdnn, tmp_path):
+    (folder := tmp_path / "runs").mkdir()
+    write_events(measured_run(1), folder / "1.parquet")
+    write_events(measured_run(2, fault="hot"), folder / "2.parquet")
+    events = simulated("eas", 300)
+    write_events(events.with_hits(z=events.hits.z + 360), folder / "<b>$x^$.parquet")
+    (folder / "torn.root").write_bytes(b"root" + bytes(100))
+    result = gvdnn("check", "input=runs", "output=out")
+
+    assert result.returncode == 2
+    assert result.stderr.splitlines()[-1].startswith("error: runs/torn.root")
+    report = json.loads((tmp_path / "out/check.json").read_text())
+    alarms = {(finding["run"], finding["kind"]) for finding in report["findings"] if finding["level"] == "alarm"}
+    assert alarms == {("s2020_c04_r0002", "hot_charge"), ("runs/<b>$x^$.parquet", "units"), ("", "unreadable")}
+    assert [(run["events"], run["rate_hz"]) for run in report["runs"]] == [(1500, 50), (1500, 50), (300, None)]
+    page = (tmp_path / "out/check.html").read_text()
+    assert "&lt;b&gt;$x^$" in page
+    assert "<b>$x" not in page
+
+
+def test_the_collaborations_healthy_files_pass_and_the_quality_cuts_are_counted(gvdnn, tmp_path, shared_data):
+    shutil.copytree(shared_data / "baikal/standins", tmp_path / "all", ignore=shutil.ignore_patterns("exp.h5"))
+    result = gvdnn("check", "input=all", "output=out")
+    assert result.returncode == 0, result.stderr
+    report = json.loads((tmp_path / "out/check.json").read_text())
+    assert {finding["kind"] for finding in report["findings"]} == {"dead"}
+    dead = next(finding["channels"] for finding in report["findings"] if finding["run"] == "s2020_c04_r0031")
+    assert set(range(72, 108)) <= set(dead)
+    assert list(report["quality_cuts"].values())[-1] == 178

@@ -1,0 +1,137 @@
+import json
+
+import awkward as ak
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+import uproot
+from support import hot_channels, measured_run, random_events, simulated
+
+import gvdnn
+from gvdnn.events.table import constant
+from gvdnn.io import shards
+from gvdnn.io.parquet import write_events
+
+COLUMNS = {"source", "entry", "cluster", "event_id", "n_hits", "status", "eas_logit", "n_signal_hits"}
+COLUMNS |= {"n_signal_strings", "nu_logit", "candidate"}
+
+
+def summary(tmp_path):
+    return json.loads((tmp_path / "out/_summary.json").read_text())
+
+
+def test_the_command_and_the_python_api_give_the_same_table(predict, inputs, trained):
+    table = predict("input=in", "hits=true", "cascade=false")
+    direct = gvdnn.Pipeline.load(trained.model)(gvdnn.read("in"), hits=True, cascade=False)
+    assert COLUMNS | {"hit_index", "hit_logit", "hit_t_res"} <= set(table) == set(direct.fields)
+    assert table.eas_logit.dtype == table.nu_logit.dtype == np.float32
+    for name in ("source", "entry", "event_id", "status"):
+        assert table[name].tolist() == direct[name].to_list()
+    np.testing.assert_allclose(table.eas_logit, direct.eas_logit, atol=1e-4)
+    np.testing.assert_allclose(np.concatenate(table.hit_logit), ak.flatten(direct.hit_logit), atol=1e-4)
+
+
+def test_the_summary_counts_the_table_and_says_how_many_false_candidates_to_expect(predict, inputs, trained, capsys):
+    table, stored = predict("input=in"), summary(inputs.parent)
+    assert stored["statuses"] == table.status.value_counts().to_dict()
+    assert list(stored["cut_flow"].values())[-1] == table.candidate.sum() > 0
+    rate = json.loads((trained.model / "nu_selection.json").read_text())["metrics"]["eas_passing_of_triggers"]
+    assert stored["false_candidates"]["at_most"] == pytest.approx(900 * rate["high"])
+    printed = capsys.readouterr().out
+    assert "Cut flow of simulated events" in printed
+    assert "false ones would be expected" in printed
+
+
+def test_a_file_holds_a_limited_number_of_rows(predict, inputs, monkeypatch):
+    monkeypatch.setattr(shards, "MAX_ROWS", 128)
+    assert predict("input=in").entry.tolist() == 3 * list(range(300))
+    assert [pq.read_metadata(path).num_rows for path in sorted(inputs.glob("../out/*.parquet"))] == 3 * [128, 128, 44]
+
+
+def test_a_file_with_no_events_gives_the_columns_and_no_rows(predict, tmp_path):
+    write_events(random_events([]), tmp_path / "none.parquet")
+    table = predict("input=none.parquet", "root=true")
+    assert (len(table), COLUMNS - set(table)) == (0, set())
+    assert uproot.open("out/_predictions.root:predictions").num_entries == 0
+
+
+def test_events_past_the_limit_are_listed_for_a_person_to_see(predict, tmp_path, capsys):
+    write_events(random_events([0, 5000, 30, 0]), tmp_path / "long.parquet")
+    assert predict("input=long.parquet").status[[0, 1, 3]].tolist() == ["empty", "too_many_hits", "empty"]
+    assert summary(tmp_path)["too_many_hits"] == [
+        {"source": "long.parquet", "entry": 1, "cluster": None, "n_hits": 5000}
+    ]
+    assert "Not scored, for their size: 1" in capsys.readouterr().out
+
+
+def test_root_and_the_collaborations_conversion_of_it_agree_row_by_row(predict, shared_data):
+    standins, options = shared_data / "baikal/standins", ("cascade=false", "task_size=300")
+    root = predict(f"input={standins}/mc/muatm/1000.root", *options, output="root")
+    hdf5 = predict(f"input={standins}/mc.h5:muatm", *options, output="hdf5")
+    hdf5 = hdf5.assign(entry=hdf5.event_id.str.rpartition("_")[2].astype(int)).sort_values(["entry", "cluster"])
+    columns = sorted(COLUMNS - {"source", "event_id"})
+    assert len(root) == 827
+    pd.testing.assert_frame_equal(root[columns], hdf5[columns].reset_index(drop=True), atol=1e-3, rtol=0)
+
+
+def test_files_of_one_name_keep_distinct_ids_and_empty_entries_keep_their_rows(predict, shared_data):
+    table = predict(f"input={shared_data}/baikal/standins/mc")
+    assert len(table) == 827 + 415 + 414
+    assert not table.duplicated(["event_id", "cluster"]).any()
+    assert not table.duplicated(["source", "entry", "cluster"]).any()
+    (empty,) = table[table.status == "empty"].itertuples()
+    assert (empty.entry, pd.isna(empty.cluster)) == (0, True)
+
+
+def test_reconstructed_data_keeps_its_header_and_quality(predict, shared_data):
+    table = predict(f"input={shared_data}/baikal/standins/exp_reco")
+    assert (table.quality.sum(), set(table.run), set(table.cluster)) == (178, {406}, {7})
+    assert table.time_ns[1] == 1612137600_570908047
+
+
+def test_another_telescope_is_refused_by_name(predict, trained, shared_data):
+    orca = shared_data / "km3net/orca6_numu.root"
+    with pytest.raises(gvdnn.UserError, match="the model is for the detector baikal, not orca6"):
+        predict(f"input={orca}", "format=km3net")
+    with pytest.raises(gvdnn.UserError, match="the model is for the detector baikal, not orca6"):
+        gvdnn.Pipeline.load(trained.model)(gvdnn.read(orca, format="km3net")[:5])
+
+
+def test_the_root_tree_has_the_same_columns(predict, inputs):
+    table = predict("input=in", "hits=true", "root=true")
+    tree = uproot.open("out/_predictions.root:predictions")
+    assert isinstance(tree, uproot.TTree)
+    stored = tree.arrays(list(table))
+    for name in ("source", "event_id", "status", "entry", "candidate"):
+        assert stored[name].to_list() == table[name].tolist()
+    np.testing.assert_array_equal(stored.nu_logit, table.nu_logit)
+    np.testing.assert_array_equal(stored.n_signal_hits, table.n_signal_hits.fillna(-1))
+    assert stored.hit_logit.to_list() == [[] if hits is None else hits.tolist() for hits in table.hit_logit]
+
+
+def test_the_table_of_candidates_is_ranked_and_a_spreadsheet_runs_none_of_it(predict, tmp_path):
+    events = simulated("nu_cosm", 300).with_rows(event_id=constant("=1+1", 300), time_ns=np.full(300, 2**60 + 1))
+    write_events(events, tmp_path / "@runs.parquet")
+    table = predict("input=@runs.parquet")
+    listed = pd.read_csv(tmp_path / "out/_candidates.csv")
+    assert listed.entry.tolist() == table[table.candidate].sort_values("nu_logit", ascending=False).entry.tolist()
+    assert (set(listed.source), set(listed.event_id)) == ({"'@runs.parquet"}, {"'=1+1"})
+    assert pd.Timestamp(listed.time[0]).value == 2**60 + 1
+
+
+def test_alarms_are_raised_as_it_goes_and_exclusions_answer_them(predict, tmp_path, capsys):
+    runs = [measured_run(1), measured_run(2, fault="hot"), measured_run(3, fault="early")]
+    for number, run in enumerate(runs, 1):
+        write_events(run, tmp_path / f"{number}.parquet")
+    before = predict("input=?.parquet", output="before")
+    printed = capsys.readouterr().out
+    assert "alarm: s2020_c04_r0002: hot channels" in printed
+    assert "alarm: s2020_c04_r0003: false hits" in printed
+
+    masked = [f"s2020_c04_r0002:{channel}" for channel in hot_channels(runs[1])]
+    after = predict("input=?.parquet", f"exclude.channels=[{','.join(masked)}]", "exclude.runs=[3]")
+    assert (summary(tmp_path)["alarms"], summary(tmp_path)["exclude"]) == ([], {"runs": [3], "channels": masked})
+    pd.testing.assert_frame_equal(after[after.run == 1], before[before.run == 1])
+    assert after.n_dropped[after.run == 2].tolist() == runs[1].count(runs[1].hits.q >= 2000).tolist()
+    assert after.status[after.run == 3].tolist() == ["excluded"] * 1500

@@ -4,16 +4,9 @@ import awkward as ak
 import h5py
 import numpy as np
 import uproot
-from hydra import compose, initialize_config_module
-from omegaconf import OmegaConf
+from support import config_of
 
 from gvdnn.anais.settings import Stage
-from gvdnn.runs.arguments import as_overrides
-
-
-def config_of(command, *arguments):
-    with initialize_config_module("gvdnn.conf", version_base="1.3"):
-        return OmegaConf.to_container(compose(command, as_overrides(list(arguments))), resolve=True)
 
 
 def stage_settings(*overrides):

@@ -1,5 +1,6 @@
 import pytest
-from anais.cases import config_of, stage_settings
+from anais.cases import stage_settings
+from support import config_of
 
 from gvdnn.anais.job import train_anais
 from gvdnn.anais.samples import simulate_sample

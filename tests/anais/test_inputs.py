@@ -94,6 +94,8 @@ def test_wavedump_files_pair_up_and_a_cut_off_end_is_counted(records, read, tmp_
         ({"names": {"pmt0": "wf"}}, "no column wf, nor P1.*there are: pmt0"),
         ({"names": {"pmt0": "time"}}, "time must hold one list"),
         ({"names": {"energy": "pmt0"}}, "holds a list per event"),
+        ({"names": {"since_muon": "1000*since_muon"}}, "since_muon must be in s"),
+        ({"names": {"multiplicity": "0*multiplicity"}}, "the number of modules"),
         ({"names": {"detector": "time"}}, "modules are numbered"),
     ],
 )

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from anais.cases import config_of, write_records
+from anais.cases import write_records
+from support import config_of
 
 from gvdnn.anais.features import EXTRA, PAPER
 from gvdnn.anais.job import predict_anais, simulate_anais, train_anais
@@ -131,6 +132,7 @@ def test_a_tmva_forest_scores_a_root_tree(run, shared_data, tmp_path):
     ("override", "cause"),
     [
         ("stage.features=most", "stage.features=most"),
+        ("stage.light_yield=[15,0]", "stage.light_yield=.* must be photoelectrons per keV"),
         ("+stage.input.names.p3=x", "p3 is not one of"),
         ("stage.physics.bins=[1,2,5]", "from one edge of bins"),
         ("data.neutron=a.root", "needs data.blank and data.background"),

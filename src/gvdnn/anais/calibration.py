@@ -1,18 +1,36 @@
 """From charge to photoelectrons, and from photoelectrons to energy."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat, ValidationError, WrapValidator
 
 from gvdnn.anais.status import Status, end
 from gvdnn.events.table import Array, Columns
 from gvdnn.runs.errors import UserError
 
+
+def _must_be(expected: str) -> WrapValidator:
+    """One message for a choice of types, where pydantic would give one for each."""
+
+    def check(value: Any, parse: Callable[[Any], Any]) -> Any:
+        try:
+            return parse(value)
+        except ValidationError:
+            raise ValueError(f"must be {expected}") from None
+
+    return WrapValidator(check)
+
+
 Pair = tuple[PositiveFloat, PositiveFloat]  # mV ns of one photoelectron, by PMT
 Charges = Pair | dict[int, Pair]  # for every module, or by module
-LightYield = PositiveFloat | list[PositiveFloat]  # photoelectrons per keV, likewise
+Photoelectron = Annotated[Literal["measure"] | Pair, _must_be("measure, or two charges in mV ns like [38,41]")]
+LightYield = Annotated[
+    PositiveFloat | Annotated[list[PositiveFloat], Field(min_length=1)],
+    _must_be("photoelectrons per keV, or a list of them by module"),
+]
 
 MIN_SINGLES = 30  # with a spread of 40%, their mean is then known to 7%
 

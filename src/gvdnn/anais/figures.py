@@ -21,7 +21,7 @@ def colour_of(name: str) -> str:
 
 @styled()
 def efficiency_and_spectrum(study: Study) -> Figure:
-    figure, (left, right) = panels(1, 2, height=4.0)
+    figure, (left, right) = _panels(study, 1, 2, height=4.0)
     edges, bins = study.grid.edges, list(pairwise(study.grid.edges))
     for number, (name, one) in enumerate(study.filters.items()):
         where = edges[:-1] + np.diff(edges) / 2 + np.diff(edges).min() * 0.15 * (number - 1)
@@ -42,9 +42,9 @@ def efficiency_and_spectrum(study: Study) -> Figure:
 
 @styled()
 def module_efficiencies(study: Study) -> Figure:
-    modules, edges = study.grid.modules[:36], study.grid.edges
+    modules, edges = study.grid.modules, study.grid.edges
     columns = min(len(modules), 3)
-    figure, axes = panels(-(-len(modules) // columns), columns, height=2.2, sharex=True, sharey=True)
+    figure, axes = _panels(study, -(-len(modules) // columns), columns, height=2.2, sharex=True, sharey=True)
     for number, (module, axis) in enumerate(zip(modules, axes, strict=False)):
         for name, one in study.filters.items():
             shares = [one.outcome.efficiency(energy, number) for energy in pairwise(edges)]
@@ -74,7 +74,7 @@ def example_pulses(study: Study) -> Figure | None:
         ("blank, noisiest baseline", blank, noise, np.argmax(blank.rms0)),
         ("blank, look-alike", blank, noise, np.argmax(study.filters[study.model].score(blank))),
     ]
-    figure, axes = panels(3, 2, height=2.2, sharex=True)
+    figure, axes = _panels(study, 3, 2, height=2.2, sharex=True)
     digitizer = study.samples["neutron"].digitizer
     for axis, (title, events, score, event) in zip(axes, picks, strict=True):
         for pmt, colour in enumerate((BLUE, ORANGE)):
@@ -93,7 +93,7 @@ def feature_distributions(study: Study) -> Figure:
     inputs, train = study.classifiers[study.model].forest.inputs, study.populations.train
     background = _in_range(study, study.populations.background.reported)
     groups = {"neutrons": train.take(train.signal), "blank module": train.take(~train.signal), "background": background}
-    figure, axes = panels(-(-len(inputs) // 4), 4, height=1.8)
+    figure, axes = _panels(study, -(-len(inputs) // 4), 4, height=1.8)
     for name, axis in zip(inputs, axes, strict=False):
         low, high = np.quantile(train[name], [0.002, 0.998])
         edges = np.histogram_bin_edges([low, high], 40)
@@ -113,7 +113,7 @@ def feature_distributions(study: Study) -> Figure:
 def score_distributions(study: Study) -> Figure:
     train, test = study.populations.train, study.populations.test
     background = _in_range(study, study.populations.background.reported)
-    figure, axes = panels(1, len(study.classifiers), height=4.2, sharey=True)
+    figure, axes = _panels(study, 1, len(study.classifiers), height=4.2, sharey=True)
     for axis, name in zip(axes, study.classifiers, strict=True):
         score = study.classifiers[name].forest.score
         seen, unseen = score(train), score(test)
@@ -128,6 +128,14 @@ def score_distributions(study: Study) -> Figure:
     axes[0].set_ylabel("share of events")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
     return figure
+
+
+def _panels(study: Study, rows: int, columns: int, **options: Any) -> tuple[Figure, list[Any]]:
+    """A figure travels without its page, so it says itself that it is simulated."""
+    figure, axes = panels(rows, columns, **options)
+    if study.simulated:
+        figure.suptitle("simulated", x=0.995, ha="right", size="small", color=GREY)
+    return figure, axes
 
 
 def _points(axis: Any, where: Array, estimates: Sequence[Any], name: str) -> None:

@@ -22,6 +22,12 @@ VETOES = ("multiplicity", "since_muon")
 FACTS = ("detector", "energy", *VETOES)  # what a file may say about any event
 MEASURED = ("nphe", "t0", "rms0", "rms1")  # and what a feature table may hold beside the features
 RECORDS, ROWS = 2048, 100_000  # in a chunk
+TYPICAL = {  # a median outside these bounds means another unit
+    "mu_p": (5, 1e4, "in ns"),
+    "t0": (5, 1e5, "in ns"),
+    "since_muon": (0, 3600, "in s"),
+    "multiplicity": (1, np.inf, "the number of modules that triggered"),
+}
 
 
 class Input(Digitizer):
@@ -158,5 +164,8 @@ def _check_units(events: Columns, digitizer: Digitizer) -> None:
         low, middle, high = np.quantile(traces, [0, 0.5, 1], axis=1)
         if np.median(middle - low) > 2 * np.median(high - middle):
             raise UserError(f"its pulses do not go the way of input.polarity={digitizer.polarity}")
-    elif np.median(events.mu_p) < 5:
-        raise UserError("mu_p must be in ns, not in us or as a logarithm; input.names.mu_p takes a formula")
+    for name, (low, high, meaning) in TYPICAL.items():
+        values = events.get(name, np.empty(0))
+        finite = values[np.isfinite(values)]
+        if len(finite) and not low <= (median := np.median(finite)) <= high:
+            raise UserError(f"{name} must be {meaning}, but is about {median:g}; input.names takes a formula")

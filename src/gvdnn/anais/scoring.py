@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gvdnn.anais.calibration import LightYield, Pair, measure_photoelectrons
+from gvdnn.anais.calibration import LightYield, Photoelectron, measure_photoelectrons
 from gvdnn.anais.features import EXTRA, PAPER, measure
 from gvdnn.anais.forest import Forest
 from gvdnn.anais.inputs import MEASURED, VETOES, Input, read_events, read_inputs
@@ -34,7 +34,7 @@ class Overrides(Settings):
     """`conf/anais/predict.yaml`. None keeps the model's value."""
 
     light_yield: LightYield | None
-    photoelectron: Literal["measure"] | Pair | None
+    photoelectron: Photoelectron | None
     input: dict[str, Any]
 
     @property

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from gvdnn.anais.adaboost import AdaBoost
-from gvdnn.anais.calibration import LightYield, Pair
+from gvdnn.anais.calibration import LightYield, Photoelectron
 from gvdnn.anais.inputs import Input
 from gvdnn.anais.old_cuts import OldCuts
 from gvdnn.anais.physics import Physics
@@ -21,7 +21,7 @@ class Stage(Settings):
     features: Literal["all", "paper"]
     live_days: PositiveFloat | None
     light_yield: LightYield
-    photoelectron: Literal["measure"] | Pair
+    photoelectron: Photoelectron
     simulated_events: dict[Run, PositiveInt]
     simulator: Simulator
     input: Input

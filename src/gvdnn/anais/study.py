@@ -17,8 +17,10 @@ from gvdnn.anais.settings import Stage
 from gvdnn.anais.simulator import Run
 from gvdnn.analysis.statistics import Proportion
 from gvdnn.events.table import Array, Columns
+from gvdnn.runs.errors import UserError
 
 OLD_CUTS, PAPERS_BDT = "old cuts", "paper's BDT"
+MAX_MODULES = 64
 
 
 class Filter(NamedTuple):
@@ -76,15 +78,13 @@ class Study:
         """Of a simulated background in the training's range: the true efficiency, and what passes, by kind."""
         events, one = self.populations.background.reported, self.filters[name]
         bins = self.grid.within(self.stage.populations.neutron_energy)
-        passes, kinds = (
-            self.grid.passes(events, one.score(events), one.thresholds),
-            self.stage.simulator.rates("background"),
-        )
+        passes = self.grid.passes(events, one.score(events), one.thresholds)
+        kinds = list(self.stage.simulator.rates("background"))
         passing = {
             kind: int(self.grid.count(events, passes & (events.kind == code))[:, bins].sum())
             for code, kind in enumerate(kinds)
         }
-        total = self.grid.count(events, events.kind == list(kinds).index("scintillation"))[:, bins].sum()
+        total = self.grid.count(events, events.kind == kinds.index("scintillation"))[:, bins].sum()
         return Proportion.of(passing["scintillation"], int(total)), passing
 
     def separations(self) -> dict[str, float]:
@@ -131,6 +131,8 @@ def run_study(samples: dict[Run, Sample], stage: Stage, seed: int) -> Study:
     neutron, blank, background = samples["neutron"].events, samples["blank"].events, samples["background"].events
     populations = select(neutron, blank, background, stage.populations, stage.muon_veto, seed)
     grid = Grid(np.unique(background.detector), np.array(stage.physics.bins))
+    if len(grid.modules) > MAX_MODULES:
+        raise UserError(f"data.background has {len(grid.modules):,} different detectors; the limit is {MAX_MODULES}")
     live_days = stage.live_days
     if not samples["background"].sources:
         live_days = stage.simulator.live_days(background.time.max(), stage.muon_veto)

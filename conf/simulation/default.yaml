@@ -4,9 +4,9 @@ eas:
   zenith: [94.0, 180.0]
   energy: [2.0e2, 1.0e8]  # of the nucleus
   nuclei:  # mass number, abundance at 1 TeV, spectral index
-    [[1, 0.47, 2.9], [4, 0.2, 2.65], [14, 0.27, 2.62], [56, 0.06, 2.69]]
-  knee: 2.0e5  # of protons; it grows with the nucleus's charge
-  knee_steepening: 0.9  # added to the index above the knee
+    [[1, 0.5, 3.0], [4, 0.15, 2.75], [14, 0.26, 2.57], [56, 0.09, 2.7]]
+  knee: 6.0e4  # of protons; it grows with the nucleus's charge
+  knee_steepening: 0.95  # added to the index above the knee
   yield_cutoff: 2.0  # how fast muons get rare as their energy nears a nucleon's: the power of (1 - x)
   max_muons: 400
   separation: 26.0  # the median distance between two muons of a bundle, before the trigger
@@ -16,7 +16,7 @@ eas:
 nu_atm:
   zenith: [0.0, 90.0]
   energy: [20.0, 1.0e5]
-  spectral_index: 3.75
+  spectral_index: 3.8
   cascade_share: [0.0, 0.0]  # of the neutrino's energy, left at the vertex
 
 nu_cosm:
@@ -31,8 +31,8 @@ muons:
   min_shower: 2.0
   showers:  # a share of the muon's energy, and the showers per km that take more; a power law between the points
     [[2.0e-8, 900.0], [2.0e-5, 190.0], [2.0e-3, 20.0], [0.02, 5.0], [0.1, 0.5], [1.0, 0.02]]
-  shower_light: 5.0  # m of bare muon track that shine like 1 GeV of shower
-  shower_focus: 2.8  # a shower's light goes as exp(-shower_focus * sqrt|cos - cos of the Cherenkov angle|)
+  shower_light: 5.3  # m of bare muon track that shine like 1 GeV of shower
+  shower_focus: 2.6  # a shower's light goes as exp(-shower_focus * sqrt|cos - cos of the Cherenkov angle|)
 
 # The trigger is not tried on a module whose chance of a high pulse is below this. 0 tries all, and is slow.
 negligible: 0.01
@@ -44,13 +44,14 @@ exp:
   nu_cosm_share: 0.0
   detector_seed: 0  # decides which way each string leans, and which modules are weak or dead
   distortions:
-    noise_scale: 0.72  # a factor on the number of noise hits
-    light_yield: 1.08  # a factor on the charge of signal hits
+    noise_scale: 0.7  # a factor on the number of noise hits
+    noise_spread: 0.235  # the sigma of the logarithm of a further factor, for each event
+    light_yield: 1.16  # a factor on the charge of signal hits
     scattering_delay_ns_per_m: 0.1  # the mean delay of a signal hit, for each m from the track
     repeated_pulses: 0.1  # the chance that a signal hit is followed by a second one
     dead_share: 0.0  # of the modules, dead in every event, besides the detector's own
     efficiency_spread: 0.05  # a module loses a share of its light: the size of a Gaussian with this sigma
-    afterpulses: 0.005  # the chance of one, for each p.e.
+    afterpulses: 0.02  # the chance of one, for each p.e.
     charge_scale: 1.04  # gain: a factor on every hit's charge
     time_smear_ns: 29.0  # the sigma of a Gaussian, for every hit
     tilt_degrees: 0.25  # of every string

@@ -1,16 +1,17 @@
 """The ways in which measured events differ from Monte Carlo, each of which can be applied to labelled events."""
 
 from collections.abc import Callable
+from hashlib import sha256
 from typing import NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field
 from scipy.special import ndtri
 
 from gvdnn.events.detector import Share
 from gvdnn.events.keys import key_of
 from gvdnn.events.prepare import prepare
-from gvdnn.events.table import Array, Columns, Events, offsets_of
+from gvdnn.events.table import Array, Columns, Events
 from gvdnn.runs.errors import UserError
 from gvdnn.runs.settings import Settings
 
@@ -21,16 +22,19 @@ MAX_DELAY_DISTANCE = 150.0  # m; no light comes from further, whatever the dista
 
 
 class Distortions(Settings):
-    time_smear_ns: NonNegativeFloat  # sigma of a Gaussian, for every hit
-    scattering_delay_ns_per_m: NonNegativeFloat  # mean delay of a signal hit, per m from the track
-    charge_scale: PositiveFloat  # gain: a factor on every hit's charge
-    light_yield: PositiveFloat  # a factor on the charge of signal hits
-    noise_scale: float = Field(ge=0, le=20)  # a factor on the number of noise hits
-    repeated_pulses: Share  # the chance that a signal hit is followed by a second one
-    afterpulses: Share  # the chance of an afterpulse, for each p.e.
-    tilt_degrees: float = Field(ge=0, le=10)  # every string leans by this much
-    efficiency_spread: Share  # modules lose a share of their light: the size of a Gaussian with this sigma
-    dead_share: Share  # of the modules
+    """Strengths. `conf/simulation/default.yaml` says what each means."""
+
+    noise_scale: float = Field(ge=0, le=20)
+    noise_spread: float = Field(ge=0, le=0.5)
+    light_yield: float = Field(gt=0, le=1000)
+    scattering_delay_ns_per_m: float = Field(ge=0, le=1000)
+    repeated_pulses: Share
+    dead_share: Share
+    efficiency_spread: Share
+    afterpulses: Share
+    charge_scale: float = Field(gt=0, le=1000)
+    time_smear_ns: float = Field(ge=0, le=1e5)
+    tilt_degrees: float = Field(ge=0, le=10)
 
     @classmethod
     def only(cls, **strengths: float) -> Self:
@@ -52,7 +56,7 @@ class Distortions(Settings):
         for name, columns in self.unsupported(events).items():
             raise UserError(f"the distortion {name} needs hits with {' and '.join(columns)}")
         for name in self._in_use():
-            dice = Dice(events, int.from_bytes(name.encode()[:8]), seed, detector_seed)
+            dice = Dice(events, name, seed, detector_seed)
             events = EFFECTS[name].function(events, getattr(self, name), dice)
         return prepare(events)
 
@@ -63,12 +67,16 @@ class Distortions(Settings):
 class Dice:
     """Uniform numbers in (0, 1) for one distortion, hashed from what they belong to."""
 
-    def __init__(self, events: Events, effect: int, seed: int, detector_seed: int) -> None:
-        self._hits = events.per_hit(key_of(events.rows.key ^ _salt(effect, seed))) + events.hits.index.astype(np.uint64)
+    def __init__(self, events: Events, effect: str, seed: int, detector_seed: int) -> None:
+        self._events = key_of(events.rows.key ^ _salt(effect, seed))
+        self._hits = events.per_hit(self._events) + events.hits.index.astype(np.uint64)
         self._detector = _salt(effect, detector_seed)
-        self.salt = int(_salt(effect, seed)[0] >> np.uint64(34))
+
+    def per_event(self) -> Array:
+        return _uniform(self._events)
 
     def per_hit(self, throw: int, which: Array | slice = slice(None)) -> Array:
+        """Each `throw` gives other numbers."""
         return _uniform(self._hits[which] ^ _salt(throw))
 
     def per_part(self, parts: Array) -> Array:
@@ -76,8 +84,8 @@ class Dice:
         return _uniform(parts.astype(np.uint64) ^ self._detector)
 
 
-def _salt(*numbers: int) -> Array:
-    return key_of(*(np.array([number], np.uint64) for number in numbers))
+def _salt(*words: object) -> Array:
+    return np.frombuffer(sha256(" ".join(map(str, words)).encode()).digest(), "<u8", count=1)
 
 
 def _uniform(keys: Array) -> Array:
@@ -104,19 +112,22 @@ def _scale_light(events: Events, factor: float, dice: Dice) -> Events:
     return events.with_hits(q=np.where(events.hits.signal, events.hits.q * factor, events.hits.q))
 
 
-def _scale_noise(events: Events, factor: float, dice: Dice) -> Events:
+def _scale_noise(events: Events, factor: float | Array, dice: Dice) -> Events:
     """Less noise drops noise hits. More copies them to other times within their event's span."""
-    noise, chance = ~events.hits.signal, dice.per_hit(0)
-    if factor < 1:
-        return events.keep_hits(~noise | (chance < factor))
+    hits, chance = events.hits, dice.per_hit(0)
+    kept = hits.signal | (chance < factor)
     first, last = _span(events)
     copies = []
-    for copy in range(1, int(np.ceil(factor))):
-        parents = np.flatnonzero(noise & (chance < factor - copy))
-        t = first[parents] + (last - first)[parents] * dice.per_hit(copy, parents)
-        copies.append((parents, t - events.hits.t[parents], events.hits.q[parents]))
-    parents, delay, q = map(np.concatenate, zip(*copies, strict=True))
-    return _add_hits(events, parents, delay, q, False, dice)
+    for copy in range(1, int(np.ceil(np.max(factor, initial=0)))):
+        parents = np.flatnonzero(~hits.signal & (chance < factor - copy))
+        delay = first[parents] + (last - first)[parents] * dice.per_hit(copy, parents) - hits.t[parents]
+        copies.append((parents, _echoes(hits, parents, delay, hits.q[parents], False, dice, copy)))
+    return _rebuilt(events, np.flatnonzero(kept), copies)
+
+
+def _vary_noise(events: Events, spread: float, dice: Dice) -> Events:
+    """The lake's glow comes and goes: each event's noise is scaled by a log-normal factor with a median of 1."""
+    return _scale_noise(events, events.per_hit(np.exp(spread * ndtri(dice.per_event()))), dice)
 
 
 def _repeat_pulses(events: Events, chance: float, dice: Dice) -> Events:
@@ -136,7 +147,7 @@ def _add_afterpulses(events: Events, chance: float, dice: Dice) -> Events:
 
 
 def _tilt_strings(events: Events, degrees: float, dice: Dice) -> Events:
-    """Each string turns about its middle. The recorded positions move, and the times do not."""
+    """Each string turns about its middle. Positions move; times, `t_res` and `distance` do not."""
     hits = events.hits
     bearing = (2 * np.pi * dice.per_part(hits.string)).astype(np.float32)
     shift = hits.z * np.float32(np.tan(np.radians(degrees)))
@@ -172,14 +183,23 @@ def _span(events: Events) -> tuple[Array, Array]:
 
 
 def _add_hits(events: Events, parents: Array, delay: Array, q: Array, signal: bool, dice: Dice) -> Events:
+    echoes = _echoes(events.hits, parents, delay, q, signal, dice, 0)
+    return _rebuilt(events, np.arange(events.offsets[-1]), [(parents, echoes)])
+
+
+def _echoes(hits: Columns, parents: Array, delay: Array, q: Array, signal: bool, dice: Dice, copy: int) -> Columns:
     """New hits on the modules of `parents`, `delay` after them."""
-    new = events.hits.take(parents)
-    new |= _delayed(new, delay) | {"q": q.astype(np.float32), "signal": np.full(len(q), signal)}
-    new["index"] = -1 - (key_of(new.index + dice.salt, delay) >> np.uint64(33)).astype(np.int32)
-    owners = events.per_hit(np.arange(len(events)))
-    owners = np.concatenate([owners, owners[parents]])
-    hits = Columns.concatenate([events.hits, new]).take(np.argsort(owners, kind="stable"))
-    return Events(offsets_of(np.bincount(owners, minlength=len(events))), hits, events.rows)
+    new = hits.take(parents)
+    index = (-1 - dice.per_hit(-1 - copy, parents) * 2**30).astype(np.int32)
+    return Columns(new | _delayed(new, delay), q=q.astype(np.float32), signal=np.full(len(q), signal), index=index)
+
+
+def _rebuilt(events: Events, kept: Array, additions: list[tuple[Array, Columns]]) -> Events:
+    """The `kept` hits, and each new hit in its parent's event."""
+    places = np.concatenate([kept, *(parents for parents, _ in additions)])
+    order = np.argsort(places, kind="stable")
+    hits = Columns.concatenate([events.hits.take(kept), *(new for _, new in additions)]).take(order)
+    return Events(np.searchsorted(places[order], events.offsets), hits, events.rows)
 
 
 class Effect(NamedTuple):
@@ -190,6 +210,7 @@ class Effect(NamedTuple):
 
 EFFECTS = {  # in the order in which they act: water, modules, electronics, calibration
     "noise_scale": Effect(_scale_noise, 1.0, ("signal",)),
+    "noise_spread": Effect(_vary_noise, 0.0, ("signal",)),
     "light_yield": Effect(_scale_light, 1.0, ("signal",)),
     "scattering_delay_ns_per_m": Effect(_scatter, 0.0, ("signal", "distance")),
     "repeated_pulses": Effect(_repeat_pulses, 0.0, ("signal",)),

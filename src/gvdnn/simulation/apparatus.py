@@ -7,8 +7,10 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from gvdnn.events.detector import Detector, Geometry, Modules, Trigger
+from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
 from gvdnn.runs.errors import UserError
+from gvdnn.simulation.lean import lean
 from gvdnn.simulation.optics import Optics
 from gvdnn.simulation.settings import Simulation
 from gvdnn.simulation.spectra import tabulate
@@ -70,8 +72,8 @@ class Ranges(NamedTuple):
     """How near a module must be to a source for the trigger to be worth asking."""
 
     faintest: float  # mean p.e. that reach the trigger's high threshold only with a negligible chance
-    track: Array  # m, by cos(zenith) and log2(muons)
-    shower: Array  # m, by cos(zenith) and log2(muons * GeV)
+    track: Array  # m, by cos(zenith) and log2(tracks)
+    shower: Array  # m, by cos(zenith) and log2(GeV)
 
     @classmethod
     def of(cls, optics: Optics, modules: Modules, trigger: Trigger, negligible: float) -> Self:
@@ -81,11 +83,23 @@ class Ranges(NamedTuple):
         track, shower = zip(*(optics.ranges(cos, levels) for cos in np.linspace(-1, 1, 2 * ZENITHS + 1)), strict=True)
         return cls(faintest, np.array(track), np.array(shower))
 
-    def margin(self, cos_zenith: Array, energy: Array) -> Array:
-        """From how far a muon with a shower of this energy can trigger, in m."""
-        row = np.rint((cos_zenith + 1) * ZENITHS).astype(int)
-        octave = np.clip(np.ceil(np.log2(energy)), 0, OCTAVES - 1).astype(int)
-        return np.maximum(self.track[row, 0], self.shower[row, octave])
+
+@lean
+def range_of(ranges: Ranges, cos_zenith: float, energy: float, crowd: float) -> float:
+    """From how far `crowd` showers of `energy` GeV can trigger, in m. No energy stands for bare tracks."""
+    row, octave = int((cos_zenith + 1) * ZENITHS + 0.5), 0
+    while 1 << octave < crowd * (energy or 1.0) and octave < OCTAVES - 1:
+        octave += 1
+    return float(ranges.shower[row, octave] if energy else ranges.track[row, octave])
+
+
+@kernel
+def margins(ranges: Ranges, cos_zenith: Array, energy: Array) -> Array:
+    """From how far a muon with a shower of `energy` GeV can trigger, in m."""
+    margin = np.empty(len(energy))
+    for i in range(len(margin)):
+        margin[i] = max(range_of(ranges, cos_zenith[i], 0.0, 1.0), range_of(ranges, cos_zenith[i], energy[i], 1.0))
+    return margin
 
 
 class Apparatus(NamedTuple):

@@ -9,16 +9,17 @@ from numpy.random import Generator
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
 from gvdnn.simulation.apparatus import Electronics
-from gvdnn.simulation.lean import lean
+from gvdnn.simulation.lean import Records, lean
 from gvdnn.simulation.spectra import log_above, value_at
 
 PULSE = np.dtype([("t", "f8"), ("q", "f4"), ("channel", "i4"), ("signal", "?")], align=True)
 UNASKED, DEAD = -2, -1
+MIN_CHARGE = 0.1  # p.e.
 
 
 class Board(NamedTuple):
     counts: Array  # by channel: its number of pulses, or UNASKED, or DEAD
-    pulses: Array  # (slots, channels) of PULSE, each channel's in time order
+    pulses: Records  # (slots, channels) of PULSE, each channel's in time order
 
 
 @kernel
@@ -37,6 +38,13 @@ def add_pulse(board: Board, channel: int, t: float, q: float, signal: bool) -> N
         slot -= 1
     pulse = board.pulses[slot, channel]
     pulse.t, pulse.q, pulse.channel, pulse.signal = t, q, channel, signal
+
+
+@lean
+def add_light(board: Board, channel: int, t: float, count: float, electronics: Electronics, rng: Generator) -> None:
+    """`count` photoelectrons that arrive together, as the module measures them."""
+    q = max(count + electronics.charge_spread * math.sqrt(count) * rng.standard_normal(), MIN_CHARGE)
+    add_pulse(board, channel, t + electronics.time_jitter * rng.standard_normal(), q, True)
 
 
 @lean
@@ -69,12 +77,12 @@ def trigger_time(board: Board, channel: int, electronics: Electronics) -> float:
 
 
 @lean
-def read_out(board: Board, electronics: Electronics, rng: Generator, hits: Array, n: int) -> int:
-    """Add noise to the window round the first trigger, and write its pulses from `hits[n]` on. Returns where they end.
+def read_out(board: Board, electronics: Electronics, rng: Generator, hits: Records) -> int:
+    """Add noise to the window round the first trigger, write its pulses to `hits`, and return their number.
 
-    `hits` must have room for `board.pulses.size` more.
+    `hits` must have room for `board.pulses.size`.
     """
-    trigger = math.inf
+    trigger, n = math.inf, 0
     for channel in range(len(board.counts)):
         trigger = min(trigger, trigger_time(board, channel, electronics))
     wait = rng.standard_exponential()  # one Poisson process runs through all modules, so a quiet one costs no draw
@@ -106,15 +114,16 @@ def with_room(array: Array, used: int, more: int) -> Array:
 
 
 @kernel
-def trigger_on_noise(n_events: int, electronics: Electronics, rng: Generator) -> tuple[Array, Array]:
-    """Windows in which noise alone triggered: the hits, and the offsets at which each window's begin.
+def trigger_on_noise(n_events: int, electronics: Electronics, rng: Generator) -> tuple[Array, Records]:
+    """Windows in which noise alone triggered: how many hits each has, and the hits.
 
     Given a pair that triggers, the rest of a Poisson process is as ever. So the pair is drawn, and noise added.
+    Here `signal` marks that pair.
     """
     charges, noise, (least_dead, most_dead) = electronics.noise_charges, electronics.noise, electronics.dead_share
     above_high, above_low = log_above(charges, electronics.high), log_above(charges, electronics.low)
     pairs = np.cumsum(electronics.paired[:-1] * noise[:-1] * noise[1:])
-    board, hits, offsets = new_board(electronics, 1), np.empty(0, PULSE), np.zeros(n_events + 1, np.int64)
+    board, hits, n_hits, counts = new_board(electronics, 1), np.empty(0, PULSE), 0, np.zeros(n_events, np.int64)
     for event in range(n_events):
         # The triggers of a period go as the square of its live share.
         live_share = rng.uniform((1 - most_dead) ** 3, (1 - least_dead) ** 3) ** (1 / 3)
@@ -123,8 +132,9 @@ def trigger_on_noise(n_events: int, electronics: Electronics, rng: Generator) ->
         lower = np.sum(pairs <= rng.random() * pairs[-1])
         board.counts[lower : lower + 2] = 0
         side, lag = int(rng.random() < 0.5), electronics.coincidence * rng.uniform(-1, 1)
-        add_pulse(board, lower + side, 0.0, value_at(charges, above_high - rng.standard_exponential()), False)
-        add_pulse(board, lower + 1 - side, lag, value_at(charges, above_low - rng.standard_exponential()), False)
-        hits = with_room(hits, offsets[event], board.pulses.size)
-        offsets[event + 1] = read_out(board, electronics, rng, hits, offsets[event])
-    return hits[: offsets[-1]], offsets
+        add_pulse(board, lower + side, 0.0, value_at(charges, above_high - rng.standard_exponential()), True)
+        add_pulse(board, lower + 1 - side, lag, value_at(charges, above_low - rng.standard_exponential()), True)
+        hits = with_room(hits, n_hits, board.pulses.size)
+        counts[event] = read_out(board, electronics, rng, hits[n_hits:])
+        n_hits += counts[event]
+    return counts, hits[:n_hits]

@@ -13,8 +13,8 @@ from scipy.special import gammainc
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
 from gvdnn.runs.errors import UserError
-from gvdnn.simulation.apparatus import Apparatus, Cluster
-from gvdnn.simulation.lean import Record, lean
+from gvdnn.simulation.apparatus import Apparatus, Cluster, margins
+from gvdnn.simulation.lean import Record, Records, lean
 from gvdnn.simulation.muons import MUON, PRIMARY, Losses, energy_after
 from gvdnn.simulation.settings import AirShowers, Neutrinos
 
@@ -24,7 +24,7 @@ ELBERT_SCALE, ELBERT_RISE = 14.5, 0.757
 CURVATURE = 0.1  # the cosine, where it is made, of a muon that arrives horizontally
 BRIGHT_SHOWER = 16.0  # GeV for each muon; a bundle's rectangle is wide enough for this
 W_PROPAGATOR = 1e4  # GeV; above this a neutrino's cross section grows as E^0.4, and no longer as E
-ZENITH_STEPS, ENERGY_STEPS = 129, 32
+ZENITH_STEPS, ENERGY_STEPS = 80, 32
 BANDS = 10  # across v, since the upper part of the cluster sees more muons
 
 
@@ -33,27 +33,28 @@ class BundleFlux:
 
     def __init__(self, eas: AirShowers, apparatus: Apparatus, losses: Losses) -> None:
         self._eas, self._losses = eas, losses
-        zenith, band, nucleus, log_energy, several = _grid(
-            _centres(*eas.zenith, ZENITH_STEPS),
-            _centres(-1, 1, BANDS),
+        log_zeniths = np.log(np.subtract(eas.zenith, 88))  # finest near the horizon, where the flux is steepest
+        log_zenith, band, nucleus, log_energy, several = _grid(
+            _centres(log_zeniths, ZENITH_STEPS),
+            _centres(np.array([-1, 1]), BANDS),
             np.arange(len(eas.nuclei)),
-            _centres(*np.log(eas.energy), ENERGY_STEPS),
+            _centres(np.log(eas.energy), ENERGY_STEPS),
             np.array([False, True]),  # a single muon needs a far smaller rectangle than a bundle
         )
         mass, abundance, index = np.array(eas.nuclei)[nucleus].T
-        energy, cos, sin = np.exp(log_energy), np.cos(np.radians(zenith)), np.sin(np.radians(zenith))
+        energy, zenith = np.exp(log_energy), 88 + np.exp(log_zenith)
+        cos, sin = np.cos(np.radians(zenith)), np.sin(np.radians(zenith))
 
-        def muons_after(slant: Array) -> tuple[Array, Array]:
+        def muons_after(slant: Array) -> tuple[Records, Records]:
             """Their mean number, and the least energy that they had at the surface."""
-            threshold = energy_after(
-                1.0, -np.minimum(slant, 50 / losses.radiation), losses.ionisation, losses.radiation
-            )
+            path = np.minimum(slant, 50 / losses.radiation)  # nothing gets that far, and further would overflow
+            threshold = energy_after(1.0, -path, losses.ionisation, losses.radiation)
             x = np.minimum(threshold * mass / energy, 1)
             scale = mass * ELBERT_SCALE / (threshold * np.hypot(cos, CURVATURE * sin))
             return scale * x**-ELBERT_RISE * (1 - x) ** eas.yield_cutoff, threshold
 
         crowd = 1 + several * (1 + np.minimum(muons_after(apparatus.depth / -cos)[0], eas.max_muons))
-        margin = apparatus.ranges.margin(cos, BRIGHT_SHOWER * crowd) + eas.separation * np.log(crowd)
+        margin = margins(apparatus.ranges, cos, BRIGHT_SHOWER * crowd) + eas.separation * np.log(crowd)
         half_u, half_v, _ = _extent(apparatus.cluster, cos, sin) + margin
         v, v_step = band * half_v, 2 * half_v / BANDS
         # The muons are drawn where the band first comes within the margin, through the side or through the top.
@@ -65,7 +66,7 @@ class BundleFlux:
 
         knee = eas.knee * np.maximum(mass / 2, 1)
         flux = abundance * (energy / 1e3) ** (1 - index) * np.maximum(energy / knee, 1) ** -eas.knee_steepening
-        rate = flux * chance * (mean < eas.max_muons) * half_u * half_v * sin
+        rate = flux * chance * (mean < eas.max_muons) * half_u * half_v * sin * (zenith - 88)
         if not rate.any():
             raise UserError("simulation.eas: at these energies and zeniths, no muon reaches the detector")
         angles, boosts = np.transpose(eas.horizon_boost)
@@ -75,7 +76,7 @@ class BundleFlux:
             rate * boost,
             weight=(rate * boost).sum() / rate.sum() / boost,
             cos=cos,
-            cos_step=sin * np.radians(np.ptp(eas.zenith)) / ZENITH_STEPS,
+            cos_step=sin * np.radians(zenith - 88) * np.ptp(log_zeniths) / ZENITH_STEPS,
             energy=energy,
             energy_step=energy * np.ptp(np.log(eas.energy)) / ENERGY_STEPS,
             margin=margin,
@@ -89,7 +90,7 @@ class BundleFlux:
             slant=slant,
         )
 
-    def draw(self, n: int, rng: Generator) -> tuple[Array, Array]:
+    def draw(self, n: int, rng: Generator) -> tuple[Records, Records]:
         """`n` primaries, and their muons."""
         eas, picked = self._eas, _pick(self._cumulative, n, rng)
         return _bundles(self._cells, picked, eas.max_muons, eas.separation, eas.yield_cutoff, self._losses, rng)
@@ -97,9 +98,9 @@ class BundleFlux:
 
 @kernel
 def _bundles(
-    cells: Array, picked: Array, max_muons: int, separation: float, cutoff: float, losses: Losses, rng: Generator
-) -> tuple[Array, Array]:
-    primaries = np.empty(len(picked), PRIMARY)
+    cells: Records, picked: Array, max_muons: int, separation: float, cutoff: float, losses: Losses, rng: Generator
+) -> tuple[Records, Records]:
+    primaries: Records = np.empty(len(picked), PRIMARY)
     total = 0
     for i, primary in enumerate(primaries):
         cell = cells[picked[i]]
@@ -108,7 +109,7 @@ def _bundles(
         primary.first_muon = total
         primary.n_muons = _at_least_two(cell.mean, rng.random(), max_muons) if cell.mean else 1
         total += primary.n_muons
-    muons = np.empty(total, MUON)
+    muons: Records = np.empty(total, MUON)
     for i, primary in enumerate(primaries):
         cell = cells[picked[i]]
         u, v = _within(0.0, 2 * cell.half_u, rng), _within(cell.v, cell.v_step, rng)
@@ -142,8 +143,8 @@ class NeutrinoFlux:
     def __init__(self, neutrinos: Neutrinos, apparatus: Apparatus, losses: Losses) -> None:
         self._cascade_share = neutrinos.cascade_share
         cosines, logs = np.cos(np.radians(neutrinos.zenith)), np.log(neutrinos.energy)
-        cos, energy = _grid(_centres(*cosines, 100), np.exp(_centres(*logs, 200)))
-        margin = apparatus.ranges.margin(cos, energy)
+        cos, energy = _grid(_centres(cosines, 100), np.exp(_centres(logs, 200)))
+        margin = margins(apparatus.ranges, cos, energy)
         half_u, half_v, half_s = _extent(apparatus.cluster, cos, np.sqrt(1 - cos**2)) + margin
         energy_step = energy * np.ptp(logs) / 200
         upstream = half_s + losses.range((energy + energy_step / 2) * (1 - neutrinos.cascade_share[0]))
@@ -162,14 +163,17 @@ class NeutrinoFlux:
             last=half_s,
         )
 
-    def draw(self, n: int, rng: Generator) -> tuple[Array, Array]:
+    def draw(self, n: int, rng: Generator) -> tuple[Records, Records]:
         """`n` primaries, and their muons."""
         return _neutrinos(self._cells, _pick(self._cumulative, n, rng), self._cascade_share, rng)
 
 
 @kernel
-def _neutrinos(cells: Array, picked: Array, cascade_share: tuple[float, float], rng: Generator) -> tuple[Array, Array]:
-    primaries, muons = np.empty(len(picked), PRIMARY), np.empty(len(picked), MUON)
+def _neutrinos(
+    cells: Records, picked: Array, cascade_share: tuple[float, float], rng: Generator
+) -> tuple[Records, Records]:
+    primaries: Records = np.empty(len(picked), PRIMARY)
+    muons: Records = np.empty(len(picked), MUON)
     for i, primary in enumerate(primaries):
         cell, muon = cells[picked[i]], muons[i]
         _aim(primary, cell, rng)
@@ -208,7 +212,7 @@ def _pick(cumulative: Array, n: int, rng: Generator) -> Array:
     return picked
 
 
-def _table(rate: Array, **columns: Array | float) -> tuple[Array, Array]:
+def _table(rate: Array, **columns: Array | float) -> tuple[Array, Records]:
     """The cumulative chances of the cells that occur, and those cells as records."""
     occurs = rate > 0
     cells = np.empty(occurs.sum(), [(name, "f4") for name in columns])
@@ -224,8 +228,9 @@ def _extent(cluster: Cluster, cos: Array, sin: Array) -> Array:
     return np.stack([np.full_like(cos, radius), half_height * sin + radius * cos, half_height * cos + radius * sin])
 
 
-def _centres(first: float, last: float, n: int) -> Array:
-    return first + (last - first) * (np.arange(n) + 0.5) / n
+def _centres(ends: Array, n: int) -> Array:
+    """Of `n` equal steps."""
+    return np.linspace(ends[0], ends[1], 2 * n + 1)[1::2]
 
 
 def _grid(*axes: Array) -> list[Array]:

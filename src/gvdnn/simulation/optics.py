@@ -38,7 +38,8 @@ class Optics(NamedTuple):
     @classmethod
     def of(cls, water: Water, modules: Modules, muons: Muons) -> Self:
         def light(rho: Array) -> Array:
-            return modules.light_yield * np.sum([a * np.exp(-rho / length) for a, length in water.transmission], axis=0)
+            amplitudes, lengths = np.transpose(water.transmission)
+            return np.asarray(modules.light_yield * np.exp(-rho[:, None] / lengths) @ amplitudes)
 
         cos = 1 / water.phase_index
         sin = math.sqrt(1 - cos**2)

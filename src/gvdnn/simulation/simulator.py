@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import SFC64, Generator, SeedSequence
 
 from gvdnn.events.detector import Detector
+from gvdnn.events.distortions import Distortions
 from gvdnn.events.light import track_residuals
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import FEATURES, Array, Columns, Events, offsets_of
@@ -14,13 +15,14 @@ from gvdnn.runs.errors import UserError
 from gvdnn.simulation.apparatus import Apparatus
 from gvdnn.simulation.electronics import trigger_on_noise
 from gvdnn.simulation.fluxes import BundleFlux, NeutrinoFlux
+from gvdnn.simulation.lean import Records
 from gvdnn.simulation.muons import Losses, propagate
 from gvdnn.simulation.response import respond
 from gvdnn.simulation.settings import Simulation
 
 SAMPLES = ("eas", "nu_atm", "nu_cosm", "exp")
 FIRST_BATCH = 100  # primaries; later batches are sized by what these gave
-BATCH_SIZE = 150_000  # primaries, sources and hits that are in memory together
+BATCH_SIZE = 1_000_000  # primaries, sources and hits that are in memory together
 PATIENCE = 3_000_000  # primaries for each triggered event, before giving up; the shipped EAS need 400
 
 
@@ -62,37 +64,41 @@ class Simulator:
         sizes = zip(self._shares, rng.multinomial(size, list(self._shares.values())), strict=True)
         parts = [self._made(name, n, rng).with_rows(origin=np.full(n, name, object)) for name, n in sizes if n]
         events = Events.concatenate(parts).take(rng.permutation(size))
-        return self._exp.distortions.apply(events, seed=0, detector_seed=self._exp.detector_seed)
+        # The pair that made noise trigger is marked as signal, until the noise has been thinned out around it.
+        strengths = self._exp.distortions.model_dump()
+        of_noise = {name: strengths.pop(name) for name in ("noise_scale", "noise_spread")}
+        events = Distortions.only(**of_noise).apply(events, seed=0)
+        events = events.with_hits(signal=events.hits.signal & events.per_hit(events.rows.n_muons > 0))
+        return Distortions.only(**strengths).apply(events, seed=0, detector_seed=self._exp.detector_seed)
 
     def _made(self, origin: str, size: int, rng: Generator) -> Events:
         if origin == "noise":
-            hits, offsets = trigger_on_noise(size, self._apparatus.electronics, rng)
+            counts, hits = trigger_on_noise(size, self._apparatus.electronics, rng)
             unknown = Columns({name: np.full(size, np.nan, np.float32) for name in ("cos", "sin", "azimuth", "energy")})
-            pulses = Events(offsets, _columns(hits), Columns(unknown, weight=np.ones(size, np.float32)))
+            pulses = Events(offsets_of(counts), _columns(hits), Columns(unknown, weight=np.ones(size, np.float32)))
             muons = Events(np.zeros(size + 1, np.int64), Columns(u=np.zeros(0), v=np.zeros(0)), Columns())
         else:
-            pulses, muons = self._triggered(origin, size, rng)
+            pulses, muons = self.triggered(origin, size, rng)
         return prepare(self._described(pulses, muons))
 
-    def _triggered(self, origin: str, size: int, rng: Generator) -> tuple[Events, Events]:
+    def triggered(self, origin: str, size: int, rng: Generator) -> tuple[Events, Events]:
         """Primaries with their pulses, and for the same events the muons in place of hits."""
         pulse_parts, muon_parts = [], []
-        found, thrown, load, batch = 0, 0, 0, FIRST_BATCH
+        found, thrown, load, n = 0, 0, 0, FIRST_BATCH
         while found < size:
             if thrown > PATIENCE * (found + 1):
                 raise UserError(
                     f"only {found} of {thrown:,} {origin} primaries triggered: "
                     f"check the detector's trigger and modules, and simulation.{origin}"
                 )
-            primaries, muons = self._fluxes[origin].draw(batch, rng)
-            sources, offsets = propagate(primaries, muons, self._losses, self._apparatus.cluster, rng)
-            hits, ends = respond(primaries, muons, sources, offsets, self._apparatus, rng)
-            fired = np.flatnonzero(ends[1:] > ends[:-1])
-            pulse_parts.append(Events(np.append(ends[fired], ends[-1]), _columns(hits), _columns(primaries[fired])))
+            primaries, muons = self._fluxes[origin].draw(n, rng)
+            batch = propagate(primaries, muons, self._losses, self._apparatus.cluster, rng)
+            fired, counts, hits = respond(batch, self._apparatus, rng)
+            pulse_parts.append(Events(offsets_of(counts), _columns(hits), _columns(primaries[fired])))
             bundles = Events(offsets_of(primaries["n_muons"]), _columns(muons), Columns()).take(fired)
             muon_parts.append(bundles.keep_hits(bundles.hits.counted))
-            found, thrown, load = found + len(fired), thrown + batch, load + batch + len(sources) + len(hits)
-            batch = math.ceil(thrown * min((size - found + 1) / (found + 1), BATCH_SIZE / load, 10))
+            found, thrown, load = found + len(fired), thrown + n, load + n + len(batch.sources) + len(hits)
+            n = math.ceil(thrown * min((size - found + 1) / (found + 1), BATCH_SIZE / load, 10))
         order = rng.permutation(found)[:size]  # a batch is in the order of the flux's cells
         return Events.concatenate(pulse_parts).take(order), Events.concatenate(muon_parts).take(order)
 
@@ -124,7 +130,7 @@ def without_truth(events: Events) -> Events:
     return Events(events.offsets, hits, events.rows.only("key", "n_dropped", "n_capped"))
 
 
-def _columns(records: Array) -> Columns:
+def _columns(records: Records) -> Columns:
     return Columns({name: records[name] for name in records.dtype.names})
 
 

@@ -37,12 +37,18 @@ def samples():
 
 
 def test_a_run_leaves_a_model_of_plain_data_that_says_simulated(trained):
-    names = {f"{stage}.{suffix}" for stage in STAGES for suffix in ("json", "safetensors")}
+    names = {f"{stage}.{suffix}" for stage in STAGES for suffix in ("json", "safetensors", "seen.npy")}
     assert {path.name for path in trained.model.iterdir()} == names
     assert all(card(trained.output, stage)["trained_on"]["simulated"] for stage in STAGES)
     assert "Figures on simulated test events" in trained.stdout
     assert json.loads((trained.output / "_run.json").read_text())["status"] == "finished"
     assert len(list(trained.output.glob("wandb/offline-run-*/*.wandb"))) == 1
+
+
+def test_every_stage_records_the_events_that_it_has_seen(trained, samples):
+    for stage in gvdnn.Pipeline.load(trained.model).stages.values():
+        seen = {split: np.isin(events.rows.key, stage.seen).mean() for split, events in samples["eas"].splits.items()}
+        assert seen == {Split.TRAIN: 1, Split.VALIDATION: 1, Split.TEST: 0}
 
 
 def test_the_stages_learn(trained):

@@ -10,7 +10,8 @@ from scipy.special import pdtrc
 
 from gvdnn.events.detector import Detector
 from gvdnn.events.exclusions import run_name
-from gvdnn.events.table import Array, Events
+from gvdnn.events.keys import key_of
+from gvdnn.events.table import Array, Columns, Events
 
 BRIGHT = 500.0  # p.e.; only a shower next to a module gives so much
 CHANCE = 1e-8  # a channel is named only if chance explains it less often than this
@@ -77,7 +78,7 @@ class Run:
             # No true hit comes a whole window before the middle one, at whatever depth the trigger was.
             lead = events.per_hit(hits.t.take(events.offsets[:-1] + events.n_hits // 2, mode="clip")) - hits.t
             if (early := lead > window).any():
-                self.n_early_events += np.count_nonzero(events.count(early))
+                self.n_early_events += int(np.count_nonzero(events.count(early)))
                 self.lead = float(np.median(lead[early]))
         if "channel" in hits:
             self.occupancy = _plus(self.occupancy, hits.channel)
@@ -95,17 +96,8 @@ class Monitor:
         """Events without a header count as one run for each source. Excluded runs are not watched."""
         if "excluded" in events.rows:
             events = events.take(~events.rows.excluded)
-        if not len(events):
-            return
-        header = pd.DataFrame(events.rows.only("season", "cluster", "run") if "run" in events.rows else {})
-        groups = header.groupby(list(header)).indices if "run" in header else {(): np.arange(len(events))}
-        for rows in groups.values():
-            first = header.iloc[rows[0]].to_dict() if "run" in header else {}
-            if len(first) == 3:
-                name = run_name(first["season"], first["cluster"], first["run"])
-            else:
-                name = ", ".join([events.rows.source[0], *(f"{key} {value}" for key, value in first.items())])
-            self.runs.setdefault(name, Run(name)).add(events if len(groups) == 1 else events.take(rows), self.window)
+        for name, run in _by_run(events):
+            self.runs.setdefault(name, Run(name)).add(run, self.window)
 
     def findings(self) -> list[Finding]:
         return [finding for run in self.runs.values() for finding in self._findings(run)]
@@ -125,6 +117,16 @@ class Monitor:
             yield Finding("alarm", run.name, "early_hits", f"{text}; channels: {as_ranges(channels)}", channels)
         if run.n_capped:
             yield Finding("notice", run.name, "capped", f"{run.n_capped:,} impossible charges were capped", [])
+
+
+def _by_run(events: Events) -> Iterator[tuple[str, Events]]:
+    header = events.rows.only("season", "cluster", "run") if "run" in events.rows else Columns()
+    keys = key_of(np.zeros(len(events), int), *header.values())
+    for key in (distinct := pd.unique(keys)):
+        run = events if len(distinct) == 1 else events.take(keys == key)
+        values = {name: run.rows[name][0] for name in header}
+        labels = [run.rows.source[0], *(f"{name} {value}" for name, value in values.items())]
+        yield run_name(**values) if len(values) == 3 else ", ".join(labels), run
 
 
 def _too_bright(run: Run) -> list[int]:
@@ -147,7 +149,7 @@ def _dead(run: Run, n_channels: int | None) -> list[int]:
         return []
     usual = run.occupancy.groupby(run.occupancy.index // n_channels).median()
     clusters = usual.index[usual / 2 > -np.log(CHANCE)].to_numpy()
-    return np.setdiff1d(n_channels * clusters[:, None] + np.arange(n_channels), run.occupancy.index).tolist()  # type: ignore[no-any-return]
+    return list(map(int, np.setdiff1d(n_channels * clusters[:, None] + np.arange(n_channels), run.occupancy.index)))
 
 
 def _channels(flags: pd.Series) -> list[int]:

@@ -30,7 +30,10 @@ def _overview(runs: Sequence[Run], alarmed: set[str]) -> Picture:
     counts.stairs(sum(run.hit_counts for run in runs), np.arange(MOST_HITS + 2) - 0.5)
     counts.set(xlabel=f"hits in an event ({MOST_HITS} or more in the last bin)", ylabel="events", yscale="log")
     colours = [RED if run.name in alarmed else BLUE for run in runs]
-    columns = {"median hits": [run.median_hits for run in runs], "triggers a second": [r.rate or np.nan for r in runs]}
+    columns = {
+        "median hits": np.array([run.median_hits for run in runs]),
+        "triggers a second": np.array([run.rate for run in runs], float),
+    }
     for axes, (label, values) in zip((medians, *rates), columns.items(), strict=False):
         axes.scatter(np.arange(1, len(runs) + 1), values, c=colours)
         axes.set(xlabel="run, in the table's order", ylabel=label, ylim=(0, 1.15 * max(1, np.nanmax(values))))
@@ -40,9 +43,11 @@ def _overview(runs: Sequence[Run], alarmed: set[str]) -> Picture:
 
 def _occupancy(runs: Sequence[Run], alarms: Sequence[Finding]) -> Picture:
     table = pd.DataFrame([run.occupancy / run.occupancy.median() for run in runs]).sort_index(axis=1)
-    if dense := table.columns.max() - table.columns.min() < 10_000:  # else the numbers are ids, with wide gaps
-        table = table.reindex(columns=range(table.columns.min(), table.columns.max() + 1))
-    place = table.columns if dense else pd.RangeIndex(len(table.columns))
+    channels = table.columns.to_numpy(int)
+    dense = np.ptp(channels) < 10_000  # else the numbers are ids, with wide gaps
+    place = np.arange(channels[0], channels[-1] + 1) if dense else np.arange(len(channels))
+    if dense:
+        table = table.reindex(columns=place)
     figure, (axes,) = panels(height=1.3 + 0.22 * len(runs))
     extent = (place[0] - 0.5, place[-1] + 0.5, len(runs) - 0.5, -0.5)
     image = axes.imshow(table, aspect="auto", interpolation="nearest", norm=LogNorm(0.2, 5), extent=extent)

@@ -1,7 +1,7 @@
 """An event's key, a hash of its content, and the split that the key decides.
 
-Models record no list of the events they were trained on: the key does. Changing either function here would
-move training events into the test split of every stored model.
+Models record the keys of the events they have seen. A change to how keys are made would hide those events from
+every later evaluation.
 """
 
 from enum import IntEnum

@@ -93,7 +93,7 @@ def _chunk(tree: Tree, entries: range, geometry: Geometry) -> Events:
     events = _split_clusters(events.with_hits(**placed(centred.astype(np.float32))))
 
     def per_row(ending: str) -> Array:
-        return tree.flat(ending, entries)[events.rows.entry - entries.start]
+        return tree.flat(ending, entries).take(events.rows.entry - entries.start)
 
     if "BRecoMuon.fThetaRec" in tree:
         stored = {name: per_row(f"BRecoMuon.{place.leaf}") for name, place in baikal.RECO.items()}

@@ -31,11 +31,11 @@ class Block(nn.Module):
     def forward(self, tokens: Tensor, bias: Tensor) -> Tensor:
         if self.pre_norm:
             tokens = tokens + self._attend(self.attention_norm(tokens), bias)
-            tokens = tokens + self.feed_forward(self.feed_forward_norm(tokens))
+            result: Tensor = tokens + self.feed_forward(self.feed_forward_norm(tokens))
         else:
             tokens = self.attention_norm(tokens + self._attend(tokens, bias))
-            tokens = self.feed_forward_norm(tokens + self.feed_forward(tokens))
-        return tokens
+            result = self.feed_forward_norm(tokens + self.feed_forward(tokens))
+        return result
 
     def _attend(self, tokens: Tensor, bias: Tensor) -> Tensor:
         query, key, value = self.project_in(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)

@@ -1,4 +1,4 @@
-"""One trained stage, and how a model folder stores it: `<stage>.safetensors` and `<stage>.json`."""
+"""One trained stage, and how a model folder stores it: `<stage>.json`, `<stage>.safetensors` and `<stage>.seen.npy`."""
 
 import hashlib
 import json
@@ -53,6 +53,7 @@ def score(network: Network, events: Events) -> Array:
 class Stage:
     card: Card
     network: Network
+    seen: Array | None  # the sorted keys of the events that shaped its weights or threshold; scoring needs none
 
     @property
     def identity(self) -> str:
@@ -64,6 +65,9 @@ class Stage:
         weights = {name: tensor.cpu() for name, tensor in self.network.state_dict().items()}
         with atomic(folder / f"{self.card.stage}.safetensors") as partial:
             partial.write_bytes(safetensors.torch.save(weights))
+        if self.seen is not None:
+            with atomic(folder / f"{self.card.stage}.seen.npy") as partial, partial.open("wb") as file:
+                np.save(file, self.seen)
         write_json(folder / f"{self.card.stage}.json", self.card.model_dump(mode="json"))
 
     @classmethod
@@ -85,7 +89,9 @@ class Stage:
             network.load_state_dict(weights)
             if weights_hash(network) != card.weights_sha256:
                 raise UserError(f"these are not the weights that {card_path.name} describes")
-        return cls(card, network.eval())
+        with blame(seen_path := folder / f"{name}.seen.npy"):
+            seen = np.load(seen_path, mmap_mode="r") if seen_path.exists() else None
+        return cls(card, network.eval(), seen)
 
 
 def load_stages(folder: Path) -> dict[StageName, Stage]:

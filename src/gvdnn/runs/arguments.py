@@ -25,6 +25,8 @@ def as_overrides(arguments: list[str]) -> list[str]:
             value = _quote_paths(value, sweep=is_sweep(arguments) and key != "output")
         elif key.lstrip("+").startswith("stage.") and "stage" in given:
             key = key.replace("stage.", f"stages.{given['stage']}.", 1)
+        if ".input.names." in key and not _needs_no_quotes(value):  # a column or formula, such as wf[0]
+            value = QuotedString(value, Quote.single).with_quotes()
         if equals and key.lstrip("+") in FOLDER_KEYS:
             key = f"+{GIVEN}.{key.lstrip('+')}"
         overrides.append(key + equals + value)
@@ -35,7 +37,7 @@ def as_overrides(arguments: list[str]) -> list[str]:
 
 def _quote_paths(value: str, sweep: bool) -> str:
     """Unquoted, Hydra rejects Cyrillic, `[1-4]`, `=` and `;`, and reads `2020_01` as a number."""
-    if value == "null" or value.startswith(("'", '"')):
+    if _needs_no_quotes(value):
         return value
     if sweep:
         choices = re.split(r",(?![^\[]*\])", value)  # commas outside brackets
@@ -44,3 +46,7 @@ def _quote_paths(value: str, sweep: bool) -> str:
         items = (item.strip() for item in value[1:-1].split(","))
         return f"[{','.join(_quote_paths(item, sweep=False) for item in items if item)}]"
     return QuotedString(value, Quote.single).with_quotes()
+
+
+def _needs_no_quotes(value: str) -> bool:
+    return value == "null" or value.startswith(("'", '"'))

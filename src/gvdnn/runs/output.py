@@ -56,18 +56,17 @@ def output_folder(output: Path, config: dict[str, Any]) -> Iterator[None]:
     An unfinished run with the same config may be taken up again. A run that fails before it has written anything
     gives the folder up, so that the corrected command can run.
     """
+    plain = json.loads(json.dumps(config), parse_constant=str)  # JSON has no NaN
     record = {
         "command": shlex.join(sys.orig_argv),
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "config": json.loads(json.dumps(config), parse_constant=str),
+        "config": plain,
         "versions": versions(),
     }
     existed = output.exists()
     if resumed := (output / MANIFEST).exists():
         earlier = json.loads((output / RECORD).read_bytes())["config"]
-        if change := first_difference(
-            *({k: c[k] for k in c.keys() - MACHINE_KEYS} for c in (earlier, record["config"]))
-        ):
+        if change := first_difference(earlier | dict.fromkeys(MACHINE_KEYS), plain | dict.fromkeys(MACHINE_KEYS)):
             raise UserError(f"{output}: the output already exists, from a run with {change}; choose another output=")
     elif not _is_unused(output):
         refuse_existing(output)

@@ -14,8 +14,8 @@ from gvdnn.runs.console import progress
 from gvdnn.runs.output import atomic
 
 ROOT_FILE, CANDIDATES_FILE = "_predictions.root", "_candidates.csv"
-CANDIDATE_COLUMNS = ("source", "entry", "cluster", "event_id", "run", "time_ns")
-CANDIDATE_COLUMNS += ("n_signal_hits", "n_signal_strings", "eas_logit", "nu_logit")
+SCORE_COLUMNS = ("n_signal_hits", "n_signal_strings", "eas_logit", "nu_logit")
+CANDIDATE_COLUMNS = ("source", "entry", "cluster", "event_id", "run", "time_ns", *SCORE_COLUMNS)
 
 
 def write_root(shards: Sequence[Path], path: Path) -> None:

@@ -27,7 +27,7 @@ class Ledger:
     def __init__(self, output: Path, model: str, settings: dict[str, Any], sources: Sequence[Source]) -> None:
         self.output, self._receipts = output, output / "_done"
         inputs = [_fingerprint(source) for source in sources]
-        manifest = {"format_version": FORMAT_VERSION, "model": model, "settings": settings, "inputs": inputs}
+        manifest = {"model": model, "settings": {"format_version": FORMAT_VERSION} | settings, "inputs": inputs}
         manifest = json.loads(json.dumps(manifest))
         if (output / MANIFEST).exists():
             self._refuse_changes(json.loads((output / MANIFEST).read_bytes()), manifest)
@@ -40,7 +40,7 @@ class Ledger:
 
         if earlier["model"] != now["model"]:
             refuse("it was scored with another model")
-        if change := first_difference(*({**m["settings"], "version": m["format_version"]} for m in (earlier, now))):
+        if change := first_difference(earlier["settings"], now["settings"]):
             refuse(f"it was scored with {change}")
         before, after = ([entry["source"] for entry in manifest["inputs"]] for manifest in (earlier, now))
         if before != after:

@@ -15,7 +15,7 @@ from gvdnn.events.exclusions import Exclusions
 from gvdnn.pipeline.cascade import MAX_HITS, Pipeline
 from gvdnn.runs.console import say, show_table
 from gvdnn.runs.output import write_json
-from gvdnn.scoring.exports import CANDIDATE_COLUMNS, CANDIDATES_FILE, write_candidates
+from gvdnn.scoring.exports import CANDIDATE_COLUMNS, CANDIDATES_FILE, SCORE_COLUMNS, write_candidates
 from gvdnn.scoring.tasks import Receipt, Task
 
 SHOWN = 20  # rows of a list on the screen
@@ -110,7 +110,7 @@ def summarise(shards: Sequence[Path], account: Account, pipeline: Pipeline, outp
     rows = [(cut, f"{left:,}", f"{left / max(flow['read'], 1):.3%}") for cut, left in flow.items()]
     show_table(f"Cut flow{' of simulated events' * account.simulated_input}", ("after", "events", "share"), rows)
     _show_rows(f"Not scored, for their size: {tally.statuses['too_many_hits']:,}", tally.too_long[:SHOWN])
-    best = tally.best[:SHOWN].select([*WHERE, *CANDIDATE_COLUMNS[-4:]]).to_pylist()
+    best = tally.best[:SHOWN].select([*WHERE, *SCORE_COLUMNS]).to_pylist()
     _show_rows(f"The best {len(best)} of {tally.statuses['candidate']:,} candidates", best)
     if any(tally.repairs.values()):
         say(

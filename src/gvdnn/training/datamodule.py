@@ -8,8 +8,9 @@ from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
 from gvdnn.events.keys import Split
+from gvdnn.events.table import Array, Events
 from gvdnn.runs.errors import UserError
-from gvdnn.training.batches import Batch, Batches, Draw, shares
+from gvdnn.training.batches import Batch, Batches, Draw, flip_z, shares
 from gvdnn.training.samples import Samples
 from gvdnn.training.settings import Recipe, StageSettings
 
@@ -24,6 +25,7 @@ class StageData(LightningDataModule):
     ) -> None:
         super().__init__()
         self.samples, self.augmentation, self.steps, self.seed = samples, settings.augmentation, steps, seed
+        self.da_mixture = settings.da.mixture
         self.random = np.random.default_rng(seed)
         self.labelled = self._draws(settings.mixture, recipe.batch_size, Split.TRAIN)
         self.simulated, self.measured = [], []
@@ -46,6 +48,18 @@ class StageData(LightningDataModule):
                 )
             draws.append(Draw(events, self.random.permutation(eligible), share))
         return draws
+
+    def domain_validation(self) -> tuple[Events, Array]:
+        """Validation events of both domains, cut and flipped as in training, and which of them are measured."""
+        sides = []
+        mixtures: list[Mapping[Any, float]] = [self.da_mixture, {"exp": 1}]
+        for mixture in mixtures:
+            pools = [self.samples[name].splits[Split.VALIDATION] for name in mixture]
+            sizes = shares(mixture, VALIDATION_BATCH)
+            drawn = [pool.take(np.flatnonzero(pool.rows.in_domain)[:n]) for pool, n in zip(pools, sizes, strict=True)]
+            sides.append(Events.concatenate(drawn))
+        events = flip_z(Events.concatenate(sides), np.random.default_rng(self.seed))
+        return events, np.repeat([False, True], list(map(len, sides)))
 
     def batches(self, rank: int = 0, n_ranks: int = 1) -> Batches:
         return Batches(

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from wandb import Run
 
@@ -10,6 +11,7 @@ from gvdnn.analysis.statistics import CONFIDENCE
 from gvdnn.events.detector import Detector
 from gvdnn.events.keys import Split
 from gvdnn.events.plausibility import Footprint
+from gvdnn.io.samples import SampleName
 from gvdnn.pipeline.card import FORMAT_VERSION, STAGES, Card, Provenance, StageName
 from gvdnn.pipeline.cascade import Pipeline, find_device
 from gvdnn.pipeline.stage import Stage, load_stages, weights_hash
@@ -22,7 +24,7 @@ from gvdnn.training.datamodule import StageData
 from gvdnn.training.fitting import fit
 from gvdnn.training.modules import MODULES
 from gvdnn.training.samples import Samples, load_samples
-from gvdnn.training.settings import SampleName, Training
+from gvdnn.training.settings import Training
 
 
 def train_stages(config: dict[str, Any], output: Path) -> float:
@@ -82,7 +84,7 @@ def _classes(training: Training, names: list[StageName]) -> list[SampleName]:
 
 def _has_t_res(samples: Samples) -> bool:
     labelled = (sample.splits[Split.TRAIN].hits for name, sample in samples.items() if name != "exp")
-    return any(torch.from_numpy(hits.t_res).isfinite().any() for hits in labelled)
+    return any(np.isfinite(hits.t_res).any() for hits in labelled)
 
 
 def _behind(noise_filter: Stage, samples: Samples, training: Training) -> Samples:
@@ -112,6 +114,9 @@ def _train(
     data = StageData(samples, settings, recipe, steps, training.trainer.validation_events, training.seed)
     best_step = fit(module, data, training.trainer, output, run)
     assessment = module.assess(samples)
+    metrics = {figure.key: figure.numbers for figure in assessment.figures}
+    if "exp" in samples and (verdict := module.judge_domains(*data.domain_validation())):
+        metrics["domain_classifier"] = verdict
     is_last = name == "nu_selection"
     card = Card(
         format_version=FORMAT_VERSION,
@@ -121,7 +126,7 @@ def _train(
         threshold=assessment.threshold,
         selection=settings.selection,
         min_hits=training.stages.nu_selection.min_hits if is_last else 1,
-        metrics={figure.key: figure.numbers for figure in assessment.figures},
+        metrics=metrics,
         weights_sha256=weights_hash(module.network),
         upstream_sha256=earlier["noise_filter"].identity if is_last else None,
         trained_on=Provenance(
@@ -135,7 +140,8 @@ def _train(
         ),
         versions=versions(),
     )
-    return Stage(card, module.network), assessment
+    seen = np.unique(np.concatenate([sample.seen for sample in samples.values()]))
+    return Stage(card, module.network, seen), assessment
 
 
 def _summarise(assessments: dict[StageName, Assessment], simulated: bool, output: Path) -> None:

@@ -4,17 +4,21 @@ import math
 from abc import abstractmethod
 from typing import Any, ClassVar, Generic, TypeVar
 
+import numpy as np
 import torch
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from scipy.stats import mannwhitneyu
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torchmetrics import MetricCollection
 from torchmetrics.classification import BinaryPrecision, BinaryRecall
 
+from gvdnn.events.table import Array, Events
 from gvdnn.networks.adversary import DomainClassifier
 from gvdnn.networks.losses import focal_loss, t_res_loss
 from gvdnn.networks.models import Output
+from gvdnn.networks.ragged import Ragged
 from gvdnn.pipeline.card import StageName
 from gvdnn.pipeline.stage import build_network
 from gvdnn.runs.errors import UserError
@@ -85,6 +89,19 @@ class StageModule(LightningModule, Generic[S]):
         self.log("val/loss", loss, batch_size=len(batch.neutrino))
         self.update_metrics(output.scores, batch)
         self.log_dict(self.metrics, batch_size=len(batch.neutrino))
+
+    @torch.inference_mode()
+    def judge_domains(self, events: Events, measured: Array) -> dict[str, float] | None:
+        """How well the domain classifier tells the two apart. Near 0.5 proves little: it may merely be blind."""
+        if measured.all() or not measured.any():
+            return None
+        logits = self.adversary(self.network(Ragged.of(events).to(self.device)).latent).cpu().numpy()
+        n_pairs = measured.sum() * (~measured).sum()
+        return {
+            "accuracy": float(np.mean(logits[measured] >= 0) + np.mean(logits[~measured] < 0)) / 2,
+            "auc": float(mannwhitneyu(logits[measured], logits[~measured]).statistic / n_pairs),
+            "n_events": len(events),
+        }
 
     def _refuse_nan(self, loss: Tensor) -> None:
         if not math.isfinite(loss.item()):

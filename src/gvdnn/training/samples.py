@@ -7,17 +7,18 @@ from typing import Self
 
 import numpy as np
 
-from gvdnn.events.keys import Split, key_of, split_of
+from gvdnn.events.keys import Split, split_of
 from gvdnn.events.selection import count_clustered
 from gvdnn.events.table import FEATURES, Array, Events
 from gvdnn.io.part import CHUNK_EVENTS
+from gvdnn.io.samples import SampleName, lots_of, require_truth, weights_of
 from gvdnn.networks.models import Network
 from gvdnn.pipeline.cascade import MAX_HITS
 from gvdnn.pipeline.stage import Stage, passes, score
 from gvdnn.runs.console import progress, say
 from gvdnn.runs.errors import UserError
 from gvdnn.simulation.cache import cached
-from gvdnn.training.settings import SampleName, Training
+from gvdnn.training.settings import Training
 
 MAX_TRAINING_HITS = 1024  # the backward pass keeps every pair of hits in every layer
 
@@ -32,6 +33,7 @@ class Sample:
 
     splits: Mapping[Split, Events]
     trigger_weights: Mapping[Split, Array]  # of all events, before any noise filter; `trigger` indexes them
+    seen: Array  # the keys of its training and validation events, also before any noise filter
     sources: list[str]
     simulated: bool
 
@@ -86,8 +88,9 @@ def load_samples(names: Iterable[SampleName], training: Training) -> Samples:
             sources, simulated = [part.name for part in parts[name]], any(part.simulated for part in parts[name])
         splits = _split(_usable(chunks, name, training), name, sources)
         splits = {split: events.with_rows(trigger=np.arange(len(events))) for split, events in splits.items()}
+        seen = np.concatenate([splits[Split.TRAIN].rows.key, splits[Split.VALIDATION].rows.key])
         samples[name] = Sample(
-            splits, {split: events.rows.weight for split, events in splits.items()}, sources, simulated
+            splits, {split: events.rows.weight for split, events in splits.items()}, seen, sources, simulated
         )
     _refuse_overlap(samples)
     return samples
@@ -96,17 +99,14 @@ def load_samples(names: Iterable[SampleName], training: Training) -> Samples:
 def drawn(chunks: Iterable[Events], limit: int, name: str) -> Iterator[Events]:
     """About `limit` events, evenly from all files and all through each: those whose keys hash lowest."""
 
-    def lots(events: Events) -> Array:
-        return key_of(events.rows.key, events.rows.key)  # unrelated to the split
-
     def thinned(kept: list[Events]) -> tuple[list[Events], np.uint64]:
-        highest = np.partition(np.concatenate([lots(events) for events in kept]), limit - 1)[limit - 1]
-        return [events.take(lots(events) <= highest) for events in kept], highest
+        highest = np.partition(np.concatenate([lots_of(events.rows.key) for events in kept]), limit - 1)[limit - 1]
+        return [events.take(lots_of(events.rows.key) <= highest) for events in kept], highest
 
     kept: list[Events] = []
     n_read, n_kept, highest = 0, 0, ~np.uint64(0)
     for events in chunks:
-        kept.append(events.take(lots(events) <= highest))
+        kept.append(events.take(lots_of(events.rows.key) <= highest))
         n_read, n_kept = n_read + len(events), n_kept + len(kept[-1])
         if n_kept > 1.25 * limit:
             (kept, highest), n_kept = thinned(kept), limit
@@ -144,14 +144,10 @@ def _usable(chunks: Iterable[Events], name: SampleName, training: Training) -> I
 
 
 def _labelled(bare: Events, events: Events, name: SampleName) -> Events:
-    if "signal" not in events.hits:
-        raise UserError(f"{events.rows.source[0]}: has no truth for its hits, so it cannot be data.{name}")
-    if name == "eas" and "weight" in events.rows:
-        # Neutrino weights turn a generated spectrum into a flux, and would leave a few events to set thresholds.
-        if not np.all(np.isfinite(events.rows.weight) & (events.rows.weight >= 0)):
-            raise UserError(f"{events.rows.source[0]}: has negative or missing event weights")
-        bare = bare.with_rows(weight=events.rows.weight.astype(np.float32))
-    signal = events.hits.signal != 0
+    require_truth(events, name)
+    if name == "eas":  # neutrino weights turn a generated spectrum into a flux, and would let a few events decide
+        bare = bare.with_rows(weight=weights_of(events))
+    signal = events.hits.signal
     t_res = events.hits.get("t_res", np.full(len(signal), np.nan)).astype(np.float32)
     return bare.with_hits(signal=signal, t_res=t_res).with_rows(
         neutrino=np.full(len(events), name != "eas"),

@@ -15,17 +15,15 @@ from pydantic import (
 
 from gvdnn.events.selection import Selection
 from gvdnn.io.reading import Reading
+from gvdnn.io.samples import ClassName, Data
 from gvdnn.networks.architecture import Architecture
 from gvdnn.pipeline.card import StageName
 from gvdnn.runs.settings import Settings
 from gvdnn.runs.tracking import Tracking
 from gvdnn.simulation.settings import Simulation
 
-ClassName = Literal["eas", "nu_atm", "nu_cosm"]
-SampleName = Literal["eas", "nu_atm", "nu_cosm", "exp"]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 SelectionName = Annotated[str, AfterValidator(lambda name: str(Selection.named(name)))]
-Files = str | list[str] | None
 
 
 def _without_zeros(mixture: dict[ClassName, float]) -> dict[ClassName, float]:
@@ -111,22 +109,6 @@ class Recipe(Settings):
     batch_size: int = Field(ge=4)
     domain_batch_size: PositiveInt
     domain_classifier: tuple[PositiveInt, ...]
-
-
-class Data(Settings):
-    simulated: bool
-    events: dict[SampleName, NonNegativeInt]
-    eas: Files = None
-    nu_atm: Files = None
-    nu_cosm: Files = None
-    exp: Files = None
-    neutron: None = None  # these three are for ANAIS alone
-    blank: None = None
-    background: None = None
-
-    @property
-    def has_measured(self) -> bool:
-        return bool(self.events["exp"] and (self.simulated or self.exp))
 
 
 class SharedAdaptation(Settings):

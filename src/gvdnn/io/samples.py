@@ -1,0 +1,48 @@
+"""The samples that `data=` names, and what training and evaluation both ask of them."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import NonNegativeInt
+
+from gvdnn.events.keys import key_of
+from gvdnn.events.table import Array, Events
+from gvdnn.runs.errors import UserError
+from gvdnn.runs.settings import Settings
+
+ClassName = Literal["eas", "nu_atm", "nu_cosm"]
+SampleName = Literal["eas", "nu_atm", "nu_cosm", "exp"]
+Files = str | list[str] | None
+
+
+class Data(Settings):
+    simulated: bool
+    events: dict[SampleName, NonNegativeInt]
+    eas: Files = None
+    nu_atm: Files = None
+    nu_cosm: Files = None
+    exp: Files = None
+    neutron: None = None  # these three are for ANAIS alone
+    blank: None = None
+    background: None = None
+
+    @property
+    def has_measured(self) -> bool:
+        return bool(self.events["exp"] and (self.simulated or self.exp))
+
+
+def lots_of(keys: Array) -> Array:
+    """The events with the lowest lots are an even sample of all files. Lots are unrelated to the split."""
+    return key_of(keys, keys)
+
+
+def require_truth(events: Events, name: SampleName) -> None:
+    if "signal" not in events.hits:
+        raise UserError(f"{events.rows.source[0]}: has no truth for its hits, so it cannot be data.{name}")
+
+
+def weights_of(events: Events) -> Array:
+    weights = events.rows.get("weight", np.ones(len(events))).astype(np.float32)
+    if not np.all(np.isfinite(weights) & (weights >= 0)):
+        raise UserError(f"{events.rows.source[0]}: has negative or missing event weights")
+    return weights

@@ -1,4 +1,4 @@
-"""A detector, as `conf/detector/` describes one. The shipped file gives the units and meaning of each field."""
+"""A detector, as `conf/detector/` describes one. `baikal.yaml` there gives the units and meaning of each field."""
 
 from typing import Annotated, Self
 
@@ -9,7 +9,6 @@ from pydantic import (
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
-    PositiveInt,
     model_validator,
 )
 
@@ -36,8 +35,8 @@ Spectrum = Annotated[list[tuple[PositiveFloat, PositiveFloat]], Field(min_length
 
 
 class Geometry(Settings):
-    strings: list[tuple[float, float]] = Field(min_length=1)  # (x, y) in m, in channel order
-    modules_per_string: PositiveInt
+    strings: list[tuple[float, float]] = Field(min_length=1, max_length=1000)  # (x, y) in m, in channel order
+    modules_per_string: int = Field(ge=1, le=1000)
     spacing: PositiveFloat  # m between a string's modules
 
     def positions(self) -> Array:

@@ -12,7 +12,7 @@ from gvdnn.simulation.apparatus import Electronics
 from gvdnn.simulation.lean import Records, lean
 from gvdnn.simulation.spectra import log_above, value_at
 
-PULSE = np.dtype([("t", "f8"), ("q", "f4"), ("channel", "i4"), ("signal", "?")], align=True)
+PULSE = np.dtype([("t", "f8"), ("q", "f8"), ("channel", "i4"), ("signal", "?")], align=True)
 UNASKED, DEAD = -2, -1
 MIN_CHARGE = 0.1  # p.e.
 

@@ -17,12 +17,12 @@ SpectralIndex = Annotated[float, Field(ge=0, le=10)]
 class AirShowers(Settings):
     zenith: Annotated[tuple[Downward, Downward], Ordered]
     energy: Annotated[tuple[Energy, Energy], Ordered]
-    nuclei: list[tuple[PositiveInt, PositiveFloat, SpectralIndex]] = Field(min_length=1)
+    nuclei: list[tuple[PositiveInt, PositiveFloat, SpectralIndex]] = Field(min_length=1, max_length=30)
     knee: PositiveFloat
     knee_steepening: SpectralIndex
     yield_cutoff: PositiveFloat
-    max_muons: int = Field(ge=2, le=700)
-    separation: NonNegativeFloat
+    max_muons: int = Field(ge=2, le=700)  # e to a larger mean overflows
+    separation: float = Field(ge=0, le=1000)
     horizon: bool
     horizon_boost: Spectrum
 
@@ -41,6 +41,12 @@ class Muons(Settings):
     showers: Spectrum
     shower_light: NonNegativeFloat
     shower_focus: float = Field(ge=0, le=100)
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.showers[-1][0] > 1 or self.showers[0][1] > 1e4:
+            raise ValueError("showers can take at most all of a muon's energy, and number at most 10,000 per km")
+        return self
 
 
 class PseudoData(Settings):

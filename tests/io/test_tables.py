@@ -11,6 +11,7 @@ from gvdnn.events.arrays import to_awkward
 from gvdnn.io import hit_tables
 from gvdnn.io.parquet import write_events
 from gvdnn.io.sources import expand
+from gvdnn.io.tables import read_table
 
 CLEAN = "event,q,t,x,y,z\n7,1.5,1200.25,10.5,58.1,-7.5\n7,0.75,1300.5,10.5,58.1,7.5\n3,2.25,-100.5,1.2,-0.9,22.5\n"
 
@@ -88,6 +89,12 @@ def test_event_numbers_that_repeat_between_runs_stay_apart(read):
     assert len(read("run,event,q,t,x,y,z\n1,5,1,0,0,0,0\n2,5,1,0,0,0,0\n")) == 2
 
 
+def test_only_a_row_that_is_blank_throughout_is_passed_over(tmp_path):
+    (tmp_path / "table.csv").write_bytes("a,note\n1,да\n,\n,lost\n".encode("cp1251"))
+    (rows,) = read_table(tmp_path / "table.csv", ["a"])
+    np.testing.assert_array_equal(rows.a, [1, np.nan])
+
+
 def test_long_ids_stay_distinct(read):
     ids = [str(2**53 + step) for step in range(3)]
     events = read("event,q,t,x,y,z\n" + "".join(f"{name},1,0,0,0,0\n" for name in ids))
@@ -98,7 +105,7 @@ def test_an_events_rows_may_be_scattered_over_chunks(read, monkeypatch):
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.uniform(1, 50, (200, 5)), columns=list("qtxyz"))
     text = table.assign(event=np.arange(200) // 10 + random.integers(0, 4, 200)).to_csv(index=False)
-    whole, read_table = read(text), hit_tables.read_table
+    whole = read(text)
 
     def in_small_chunks(*arguments, **options):
         return (rows[start : start + 7] for rows in read_table(*arguments, **options) for start in range(0, 200, 7))

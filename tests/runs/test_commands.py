@@ -75,7 +75,8 @@ def test_a_bad_setting_is_named(override, message):
     ],
 )
 def test_a_mistake_gets_one_line_and_leaves_the_output_free(gvdnn, tmp_path, arguments, message):
-    assert_refused(gvdnn(*arguments, "output=out"), message)
+    assert_refused(result := gvdnn(*arguments, "output=out"), message)
+    assert len(result.stderr.splitlines()) == 1
     assert not list(tmp_path.iterdir())
 
 

@@ -101,14 +101,14 @@ def _text_chunks(path: Path, names: Mapping[str, str], required: Sequence[str]) 
         pa.input_stream(path),
         pyarrow.csv.ReadOptions(skip_rows=number + 1, column_names=labels, block_size=1 << 24, use_threads=False),
         pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=_skip_blank),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(labels, pa.string()), include_columns=[labels[p] for p in places.values()]
-        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(labels, pa.string()), check_utf8=False),
     )
     for batch in reader:
-        cells = [pc.utf8_trim_whitespace(column) for column in batch.columns]
+        cells = [pc.ascii_trim_whitespace(column) for column in batch.columns]
         filled = pc.greater(pc.max_element_wise(*map(pc.binary_length, cells)), 0)
-        yield pa.table(cells, names=list(places)).filter(filled), decimal_comma
+        table = pa.table({name: cells[place] for name, place in places.items()}).filter(filled)
+        table.validate(full=True)  # only the wanted columns need be UTF-8
+        yield table, decimal_comma
 
 
 def _skip_blank(row: Any) -> str:

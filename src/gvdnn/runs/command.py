@@ -3,8 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
@@ -28,21 +28,12 @@ def launch(name: str, command: Command) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors, and leaves reporting them to us
     arguments = sys.argv[1:]
     sys.argv[1:] = as_overrides(arguments)
-    try:
+    with _reporting():
         if is_sweep(arguments):  # Hydra writes into a sweep's folder before the first job starts
             for argument in arguments:
                 if argument.startswith("output="):
                     refuse_existing(Path(argument.removeprefix("output=").strip("'\"")))
-        job = partial(_run_job, command)
-        hydra.main("pkg://gvdnn.conf", name, version_base="1.3")(lambda config: job(config))()
-    except MissingMandatoryValue as error:
-        _fail(f"{error.full_key}= is required")
-    except (UserError, HydraException, OmegaConfBaseException, OSError) as error:
-        message = str(error) or str(error.__cause__)
-        unknown = re.match(r"Could not override '(.+?)'\.", message)
-        _fail(f"unknown key {unknown[1]}" if unknown else message.partition("Config search path")[0])
-    except KeyboardInterrupt:
-        _fail("interrupted", status=130)
+        hydra.main("pkg://gvdnn.conf", name, version_base="1.3")(lambda config: _run_job(command, config))()
 
 
 def as_plain(composed: DictConfig) -> Config:
@@ -55,12 +46,29 @@ def as_plain(composed: DictConfig) -> Config:
 
 
 def _run_job(command: Command, composed: DictConfig) -> float | None:
-    config = as_plain(composed)
-    output = Path(str(config.pop("output"))).expanduser()
-    if HydraConfig.get().mode == RunMode.MULTIRUN:
-        output = Path(HydraConfig.get().runtime.output_dir)
-    with output_folder(output, config):
-        return command(config, output)
+    """A sweep's job leaves its errors to Hydra, which runs the other jobs first and names the one that failed."""
+    in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
+    with nullcontext() if in_sweep else _reporting():
+        config = as_plain(composed)
+        given = str(config.pop("output"))
+        output = Path(HydraConfig.get().runtime.output_dir if in_sweep else given).expanduser()
+        with output_folder(output, config):
+            return command(config, output)
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    """End the program with one line for a mistake of the user's. Ours keep their traceback."""
+    try:
+        yield
+    except MissingMandatoryValue as error:
+        _fail(f"{error.full_key}= is required")
+    except (UserError, HydraException, OmegaConfBaseException, OSError) as error:
+        message = str(error) or str(error.__cause__)
+        unknown = re.match(r"Could not override '(.+?)'\.", message)
+        _fail(f"unknown key {unknown[1]}" if unknown else message.partition("Config search path")[0])
+    except KeyboardInterrupt:
+        _fail("interrupted", status=130)
 
 
 def _fail(message: str, status: int = 2) -> NoReturn:

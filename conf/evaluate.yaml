@@ -1,0 +1,37 @@
+defaults:
+  - command
+  - reading
+  - data: simulated
+  - evaluation@data: ${data}  # how many events
+  - simulation: default
+  - _self_
+
+model: ???  # a model folder, or a list [a,b] of them to put side by side
+seed: 1  # of the simulator; training uses 0, and what a model has seen is left out with any seed
+cache: ${oc.env:GVDNN_CACHE,'~/.cache/gvdnn'}  # simulated events are kept here
+device: auto  # or cpu, cuda, cuda:1
+
+data:
+  known: null  # neutrino candidates that another analysis has found
+
+suppressions: [1.0e+1, 1.0e+2, 1.0e+3, 1.0e+4, 1.0e+5, 1.0e+6]  # working points, as factors on the selected EAS
+recalls: [0.9, 0.99, 0.999]  # working points, as shares of the selected neutrinos
+run_suppression: 1.0e+2  # the working point at which runs and clusters are compared
+neutrino_weights: true  # false counts every neutrino alike, as training does
+
+exposure:  # for the expected numbers of events
+  live_days: null
+  rates_hz: {eas: null, nu_atm: null, nu_cosm: null}  # of triggers
+
+pseudo_neutrinos: 20000  # the simulator's pseudo-data holds next to none, so these are made besides
+sizes:  # figures that need hits rest on at most so many selected events of each sample, drawn evenly
+  hits: 10000  # hit precision, recall and |t_res|
+  fits: 600  # scan-fit and the angular error
+  probe: 5000  # the domain probe, and hit scores in data
+candidates: 1000  # the highest are listed with their directions,
+sheets: 25  # and so many of them get a sheet
+umap: false  # true draws the latent vectors; it needs gvdnn[umap], and half a minute
+
+hydra:
+  help:
+    header: "gvdnn evaluate: write <output>/report.html, its figures as PDF, and its numbers as metrics.json."

@@ -1,0 +1,182 @@
+"""What is kept of the stream: a short row for every event, and the hits of a few thousand."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gvdnn.evaluation.inputs import CLASSES, NEUTRINOS
+from gvdnn.evaluation.settings import Evaluation
+from gvdnn.evaluation.tails import Scores
+from gvdnn.events.exclusions import run_name
+from gvdnn.events.quality import is_reconstructed, quality_flow
+from gvdnn.events.selection import Selection, count_clustered
+from gvdnn.events.table import FEATURES, Array, Columns, Events
+from gvdnn.io.samples import lots_of
+from gvdnn.pipeline.card import StageName
+from gvdnn.pipeline.cascade import Pipeline
+from gvdnn.pipeline.predictions import Status
+from gvdnn.pipeline.stage import passes
+
+Metrics = dict[str, Any]
+
+LOGITS: dict[StageName, str] = {"eas_suppression": "eas_logit", "nu_selection": "nu_logit"}
+MIN_CLUSTERED = 5  # hits; the label-free cut that a model without a noise filter has to make do with
+ROWS = ("weight", "energy", "zenith", "status", "n_signal_hits", *LOGITS.values())
+FLAGS = ("common", "quality", "true_for_eas_suppression", "true_for_noise_filter", "called")
+
+
+class Lowest:
+    """The events of lowest rank among all that are offered."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._cut = size, np.inf
+        self._parts: list[Events] = []
+
+    def offer(self, events: Events, eligible: Array, rank: Array) -> None:
+        if self._size and (chosen := eligible & (rank <= self._cut)).any():
+            self._parts.append(events.with_rows(rank=rank).take(chosen))
+            if sum(map(len, self._parts)) > 1.25 * self._size:
+                self._cut = self.events().rows.rank[-1]
+
+    def events(self, size: int | None = None) -> Events:
+        """From the lowest rank up."""
+        if not self._parts:
+            return Events.none()
+        events = Events.concatenate(self._parts)
+        self._parts = [events.take(np.argsort(events.rows.rank, kind="stable")[: self._size])]
+        return self._parts[0].take(np.arange(len(self._parts[0]))[:size])
+
+
+class Tally:
+    """One sample, as one model judged it."""
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        sizes = evaluation.sizes
+        self.bright = Lowest(max(sizes.hits, sizes.fits))  # they pass the noise filter's selection on true hits
+        self.common = Lowest(max(sizes.probe, sizes.fits))  # they pass the selection that data and MC share
+        self.quality = Lowest(sizes.probe)  # they pass the ten quality cuts
+        self.listed = Lowest(max(evaluation.candidates, evaluation.sheets))
+        self.runs: dict[tuple[str, int], int] = {}  # a name and cluster, and their number in the column `run`
+        self.reconstructed = False
+        self._rows: list[Columns] = []
+
+    def add(self, events: Events, name: str) -> None:
+        rows, lots = events.rows, lots_of(events.rows.key)
+        self.reconstructed |= is_reconstructed(rows)
+        kept = rows.only(*ROWS, *FLAGS)
+        self.common.offer(events, rows.common, lots)
+        self.quality.offer(events, rows.quality, lots)
+        if name in CLASSES:
+            self.bright.offer(events, rows.true_for_noise_filter, lots)
+        else:
+            kept["run"] = self._run_numbers(events)
+        if name == "known":  # those that the model likes least
+            self.listed.offer(events, np.ones(len(events), bool), rows.status + _unit(rows.nu_logit))
+        else:
+            self.listed.offer(events, rows.status == Status.candidate, -rows.nu_logit)
+        self._rows.append(kept)
+
+    @cached_property
+    def rows(self) -> Columns:
+        """Weights add up to 1, so that classes mix with equal numbers of triggers."""
+        rows = Columns({name: np.concatenate([part.pop(name) for part in self._rows]) for name in list(self._rows[0])})
+        return Columns(rows, weight=rows.weight / (rows.weight.sum(dtype=np.float64) or 1))
+
+    def selected(self, stage: StageName) -> Array:
+        """The events on which an event stage's figures are quoted."""
+        return self.rows.common if stage == "nu_selection" else self.rows.true_for_eas_suppression
+
+    def scores(self, stage: StageName, which: Array) -> Scores:
+        return Scores(self.rows[LOGITS[stage]][which], self.rows.weight[which])
+
+    def _run_numbers(self, events: Events) -> Array:
+        """Events without a header are grouped by their source."""
+        header = [events.rows.get(name, np.full(len(events), -1)) for name in ("season", "cluster", "run")]
+        codes, distinct = pd.MultiIndex.from_arrays([np.nan_to_num(h, nan=-1).astype(int) for h in header]).factorize()
+        source = events.rows.source[0] if "source" in events.rows else "simulator"
+        names = [_run_label(source, *map(int, run)) for run in distinct]
+        return np.array([self.runs.setdefault(name, len(self.runs)) for name in names], np.int32).take(codes)
+
+
+def _run_label(source: str, season: int, cluster: int, run: int) -> tuple[str, int]:
+    if run < 0:
+        return source, cluster
+    return (run_name(season, cluster, run) if min(season, cluster) >= 0 else f"run {run}"), cluster
+
+
+def _unit(logits: Array) -> Array:
+    """In the same order, between 0 and 1. No score at all is lowest."""
+    return np.asarray(np.nan_to_num(0.5 + np.arctan(logits.astype(np.float64)) / 4))
+
+
+class Study:
+    """One model, and its tallies."""
+
+    def __init__(self, pipeline: Pipeline, evaluation: Evaluation) -> None:
+        self.pipeline, self.evaluation = pipeline, evaluation
+        self.cards = {name: stage.card for name, stage in pipeline.stages.items()}
+        self.event_stages = [name for name in LOGITS if name in self.cards]
+        self.samples: dict[str, Tally] = defaultdict(lambda: Tally(evaluation))
+        self.pseudo: dict[str, Tally] = defaultdict(lambda: Tally(evaluation))  # pseudo-data, by its true origin
+
+    @property
+    def selection(self) -> Selection | None:
+        """On the hits that the noise filter keeps. Data and MC are compared after it."""
+        card = self.cards.get("nu_selection") or self.cards.get("noise_filter")
+        return Selection.named(card.selection) if card else None
+
+    @property
+    def common_cut(self) -> str:
+        return f"{self.selection} on filtered hits" if self.selection else f"{MIN_CLUSTERED} hits linked by light"
+
+    def add(self, events: Events, name: str) -> None:
+        events = self._judged(events)
+        if name != "pseudo_neutrinos":
+            self.samples[name].add(events, name)
+        if name in ("exp", "pseudo_neutrinos") and "origin" in events.rows and "signal" in events.hits:
+            for origin in (*CLASSES, "noise"):
+                if (which := events.rows.origin == origin).any():
+                    self.pseudo[origin].add(events.take(which), origin)
+
+    def signal(self, events: Events) -> Array:
+        """The hits of judged events that the noise filter keeps."""
+        return passes(events.hits.logit, self.cards["noise_filter"].threshold.logit)
+
+    def _judged(self, events: Events) -> Events:
+        verdicts, rows = self.pipeline.judge(events, cascade=False), events.rows
+        events = events.with_hits(logit=verdicts.hit_scores[:, 0], predicted_t_res=verdicts.hit_scores[:, 1])
+        flags = dict.fromkeys(FLAGS, np.zeros(len(events), bool))
+        if self.selection:
+            flags["common"] = self.selection.passes(events, self.signal(events))
+        else:
+            flags["common"] = count_clustered(events) >= MIN_CLUSTERED
+        if is_reconstructed(rows):
+            flags["quality"] = quality_flow(rows)[-1]
+        if "signal" in events.hits:
+            for stage in (stage for stage in self.cards if stage != "nu_selection"):
+                on_truth = Selection.named(self.cards[stage].selection)
+                flags[f"true_for_{stage}"] = on_truth.passes(events, events.hits.signal)
+                if stage == "noise_filter":
+                    flags["called"] = on_truth.passes(events, passes(events.hits.logit, 0))
+        unknown = np.full(len(events), np.nan)
+        hits = events.hits.only(*FEATURES, "string", "signal", "t_res", "scan_fit", "logit", "predicted_t_res")
+        return Events(events.offsets, hits, rows).with_rows(
+            **{name: flag & (verdicts.status > Status.too_many_hits) for name, flag in flags.items()},
+            **{name: rows.get(name, unknown).astype(np.float32) for name in ("energy", "zenith", "azimuth")},
+            status=verdicts.status,
+            eas_logit=verdicts.eas_logit,
+            nu_logit=verdicts.nu_logit,
+            n_signal_hits=verdicts.n_signal_hits.astype(np.int16),
+            n_signal_strings=verdicts.n_signal_strings,
+        )
+
+
+def classes_in(tallies: dict[str, Tally], names: tuple[str, ...] = CLASSES) -> dict[str, Tally]:
+    return {name: tallies[name] for name in names if name in tallies}
+
+
+def neutrinos_in(tallies: dict[str, Tally]) -> dict[str, Tally]:
+    return classes_in(tallies, NEUTRINOS)

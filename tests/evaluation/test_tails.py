@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import ks_2samp, mannwhitneyu, norm
+
+from gvdnn.analysis.statistics import Proportion
+from gvdnn.evaluation.adaptation import area_under_curve, probe, verdict
+from gvdnn.evaluation.agreement import distances
+from gvdnn.evaluation.cut_flow import expected
+from gvdnn.evaluation.separation import needs
+from gvdnn.evaluation.tails import Profile, Scores, excess, median_of
+
+
+def gaussian(random, n, mean=0.0, drawn_at=None):
+    """Unit Gaussian logits. Drawn around another mean, they get the weights that make up for it."""
+    drawn_at = mean if drawn_at is None else drawn_at
+    logits = random.normal(drawn_at, 1, n)
+    return Scores(logits.astype(np.float32), norm.pdf(logits, mean) / norm.pdf(logits, drawn_at))
+
+
+def test_asking_one_in_a_million_of_1e5_events_gives_a_limit_and_the_size_it_needs():
+    random = np.random.default_rng(0)
+    point = gaussian(random, 100_000).working_point(1e-6)
+    recall = gaussian(random, 10_000, mean=5).at(point)
+    assert recall.value is None
+    assert recall.high > norm.sf(norm.isf(1e-6), 5)
+    assert f"{recall:.0%}".startswith("at most ")
+    eas = {"selected": 100_000, "effective": 100_000, "triggers": 1_000_000}
+    assert needs({"point": point}, eas) == "needs 3,000,000 selected EAS, from 30,000,000 triggers"
+    assert excess(Proportion.of(5, 1000), point).value is None
+
+
+def test_three_events_above_the_threshold_are_just_enough():
+    random = np.random.default_rng(0)
+    assert [gaussian(random, n).working_point(1e-3).needed for n in (2999, 3000)] == [3000, None]
+
+
+def test_tied_scores_give_a_limit():
+    logits = np.minimum(np.random.default_rng(0).normal(size=100_000), 2).astype(np.float32)  # 2.3% are at the top
+    eas = Scores(logits, np.ones(len(logits)))
+    point = eas.working_point(1e-3)
+    assert eas.at(point).value is None
+    assert "tied" in needs({"point": point}, {"effective": 100_000})
+    assert eas.working_point(0.1).needed is None
+
+
+def test_one_heavy_event_is_not_a_tail():
+    weights = np.r_[9.0, np.full(9, 0.1), np.ones(9990)]
+    assert Scores(-np.arange(10_000, dtype=np.float32), weights).working_point(1e-3).needed
+
+
+@pytest.mark.parametrize(("share", "drawn_at"), [(0.1, 0), (2e-3, 0), (1e-4, 1.5), (0.99, 0)])
+def test_intervals_cover_the_truth_and_are_not_needlessly_wide(share, drawn_at):
+    random, mean = np.random.default_rng(1), norm.isf(share) + 0.5
+    found = [
+        gaussian(random, 2000, mean).at(gaussian(random, 3000, 0, drawn_at).working_point(share)) for _ in range(150)
+    ]
+    assert 0.85 < np.mean([share.low < norm.cdf(0.5) < share.high for share in found]) < 0.995
+
+
+def test_the_interval_of_the_excess_covers_the_truth():
+    random, true, covered = np.random.default_rng(2), norm.sf(norm.isf(0.01), 0.3) / 0.01, []
+    for _ in range(150):
+        point = gaussian(random, 3000).working_point(0.01)
+        found = excess(gaussian(random, 4000, mean=0.3).above(point.threshold), point)
+        covered.append(found.low < true < found.high)
+    assert 0.85 < np.mean(covered) < 0.995
+
+
+@given(st.lists(st.tuples(st.integers(-5, 5), st.floats(0.01, 100)), min_size=1, max_size=60), st.floats(1e-4, 0.999))
+def test_any_sample_gives_ordered_ends(events, share):
+    logits, weights = np.array(events).T
+    scores = Scores(logits.astype(np.float32), weights)
+    point = scores.working_point(share)
+    found = scores.at(point)
+    assert point.loosest <= point.strictest
+    assert 0 <= found.low <= (found.low if found.value is None else found.value) <= (found.high or 1) <= 1
+
+
+def test_a_profile_keeps_its_last_edge_and_leaves_out_the_unknown():
+    profile = Profile.of(np.array([0, 1, 2, np.nan]), np.arange(3.0), np.array([1, 0, 1, 1]), np.array([1, 1, 3, 1]))
+    assert [(share.value, share.total) for share in profile.shares] == [(1, 1), (0.75, 2)]
+
+
+def test_the_median_follows_the_weights():
+    assert median_of(np.arange(5.0), np.array([1, 1, 1, 1, 9.0])).value == 4
+
+
+def test_expected_numbers_and_purity():
+    finals = {"eas": Proportion.of(10, 10**6), "nu_atm": Proportion.of(300, 1000)}
+    found = expected(finals, {"eas": 1e7, "nu_atm": 1000})
+    assert [found[name].value for name in ("neutrinos", "background", "purity")] == pytest.approx([300, 100, 0.75])
+    found = expected(finals | {"eas": Proportion.of(0, 10**6)}, {"eas": 1e7, "nu_atm": 1000})
+    assert (f"{found['background']:.0f}", f"{found['purity']:.1f}") == ("at most 30", "at least 0.9")
+
+
+def test_distances_and_the_auc_agree_with_scipy():
+    random = np.random.default_rng(0)
+    low, high, repeats = random.poisson(5, 300), random.poisson(6, 200), random.integers(1, 4, 300)
+    found, unrolled = distances((low, repeats), (high, np.ones(200)), logits=False), low.repeat(repeats)
+    assert found["kolmogorov"] == pytest.approx(ks_2samp(unrolled, high).statistic)
+    auc = mannwhitneyu(high, unrolled).statistic / len(high) / len(unrolled)
+    assert area_under_curve(low, high, repeats).value == pytest.approx(auc)
+
+
+def test_a_fresh_probe_finds_what_a_blind_domain_classifier_missed_and_invents_nothing():
+    simulated, same, wider = np.random.default_rng(0).normal(size=(3, 1500, 8))
+    wider[:, 0] *= 3  # no linear classifier can see it
+    alike, unlike = (probe(simulated, measured, np.ones(1500)) for measured in (same, wider))
+    assert alike.low < 0.5 < alike.high
+    assert unlike.value == pytest.approx(2 / np.pi * np.arctan(3), abs=0.04)
+    assert verdict(alike, own=0.5) == "the probe finds no difference"
+    assert verdict(unlike, own=0.5) == "data differs, and the domain classifier is blind to it"

@@ -4,9 +4,9 @@ eas:
   zenith: [94.0, 180.0]
   energy: [2.0e2, 1.0e8]  # of the nucleus
   nuclei:  # mass number, abundance at 1 TeV, spectral index
-    [[1, 0.5, 3.0], [4, 0.15, 2.75], [14, 0.26, 2.57], [56, 0.09, 2.7]]
-  knee: 6.0e4  # of protons; it grows with the nucleus's charge
-  knee_steepening: 0.95  # added to the index above the knee
+    [[1, 0.48, 2.95], [4, 0.18, 2.65], [14, 0.26, 2.6], [56, 0.08, 2.7]]
+  knee: 2.0e5  # of protons; it grows with the nucleus's charge
+  knee_steepening: 0.85  # added to the index above the knee
   yield_cutoff: 2.0  # how fast muons get rare as their energy nears a nucleon's: the power of (1 - x)
   max_muons: 400
   separation: 26.0  # the median distance between two muons of a bundle, before the trigger
@@ -22,17 +22,16 @@ nu_atm:
 nu_cosm:
   zenith: [0.0, 90.0]
   energy: [1.0e2, 1.0e7]
-  spectral_index: 2.38  # at the detector: E^-2, softened in place of the Earth's absorption
+  spectral_index: 2.32  # at the detector: E^-2, softened in place of the Earth's absorption
   cascade_share: [0.45, 0.74]
 
 muons:
   ionisation: 0.24  # GeV/m
-  radiation: 4.2e-4  # share of the energy lost per m on the way to the cluster, where no showers are drawn
+  radiation: 4.8e-4  # share of the energy lost per m on the way to the cluster, where no showers are drawn
   min_shower: 2.0
   showers:  # a share of the muon's energy, and the showers per km that take more; a power law between the points
     [[2.0e-8, 900.0], [2.0e-5, 190.0], [2.0e-3, 20.0], [0.02, 5.0], [0.1, 0.5], [1.0, 0.02]]
   shower_light: 5.3  # m of bare muon track that shine like 1 GeV of shower
-  shower_focus: 2.6  # a shower's light goes as exp(-shower_focus * sqrt|cos - cos of the Cherenkov angle|)
 
 # The trigger is not tried on a module whose chance of a high pulse is below this. 0 tries all, and is slow.
 negligible: 0.01
@@ -45,7 +44,7 @@ exp:
   detector_seed: 0  # decides which way each string leans, and which modules are weak or dead
   distortions:
     noise_scale: 0.7  # a factor on the number of noise hits
-    noise_spread: 0.235  # the sigma of the logarithm of a further factor, for each event
+    noise_spread: 0.245  # the sigma of the logarithm of a further factor, for each event
     light_yield: 1.16  # a factor on the charge of signal hits
     scattering_delay_ns_per_m: 0.1  # the mean delay of a signal hit, for each m from the track
     repeated_pulses: 0.1  # the chance that a signal hit is followed by a second one

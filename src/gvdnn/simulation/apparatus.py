@@ -127,7 +127,7 @@ class Apparatus(NamedTuple):
         ):
             if fault:
                 raise UserError(f"detector {detector.name}: {message}")
-        optics = Optics.of(water, modules, simulation.muons)
+        optics = Optics.of(water, modules, simulation.muons.shower_light)
         return cls(
             cluster, water.depth, optics, electronics, Ranges.of(optics, modules, trigger, simulation.negligible)
         )

@@ -22,7 +22,8 @@ from gvdnn.simulation.settings import AirShowers, Neutrinos
 # A * ELBERT_SCALE / (E cos) * x^-ELBERT_RISE * (1 - x)^yield_cutoff
 ELBERT_SCALE, ELBERT_RISE = 14.5, 0.757
 CURVATURE = 0.1  # the cosine, where it is made, of a muon that arrives horizontally
-BRIGHT_SHOWER = 16.0  # GeV for each muon; a bundle's rectangle is wide enough for this
+USUAL_SHOWER = 2.0  # GeV for each muon; a bundle's rectangle is wide enough for this at its very brightest
+BRIGHT_SHOWER = 8.0  # and its showers are drawn from as far before the cluster as this can trigger
 W_PROPAGATOR = 1e4  # GeV; above this a neutrino's cross section grows as E^0.4, and no longer as E
 ZENITH_STEPS, ENERGY_STEPS = 80, 32
 BANDS = 10  # across v, since the upper part of the cluster sees more muons
@@ -55,10 +56,11 @@ class BundleFlux:
 
         crowd = 1 + several * (1 + np.minimum(muons_after(apparatus.depth / -cos)[0], eas.max_muons))
         margin = margins(apparatus.ranges, cos, BRIGHT_SHOWER * crowd) + eas.separation * np.log(crowd)
-        half_u, half_v, _ = _extent(apparatus.cluster, cos, sin) + margin
+        aside = margins(apparatus.ranges, cos, USUAL_SHOWER * crowd) + eas.separation * np.log(crowd)
+        half_u, half_v, _ = _extent(apparatus.cluster, cos, sin) + aside
         v, v_step = band * half_v, 2 * half_v / BANDS
         # The muons are drawn where the band first comes within the margin, through the side or through the top.
-        side = ((v + v_step / 2) * cos - half_u) / sin
+        side = ((v + v_step / 2) * cos - apparatus.cluster.radius - margin) / sin
         start = np.maximum(side, (apparatus.cluster.half_height + margin - (v - v_step / 2) * sin) / cos)
         slant = np.maximum((apparatus.depth - v * sin) / -cos + start, 0)
         mean, threshold = muons_after(slant)

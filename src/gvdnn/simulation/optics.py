@@ -14,12 +14,10 @@ from gvdnn.events.detector import Modules, Water
 from gvdnn.events.light import LIGHT_SPEED
 from gvdnn.events.table import Array
 from gvdnn.simulation.lean import Record, lean
-from gvdnn.simulation.settings import Muons
 
 STEPS_PER_METRE = 20  # in a table over distance
 COSINES = 100  # steps from 0 to 1 in a table over a cosine
-MODULE_RADIUS = 0.2  # m; a track that comes nearer gets no brighter
-SHOWER_SIZE = 2.0  # m; nor does a shower, which is no point from so near
+MODULE_RADIUS = 0.2  # m; a source that comes nearer gets no brighter
 
 # A stretch of bare track from s to `end` has no energy. A shower at s has one, in GeV. `muon` numbers who made it.
 SOURCE = np.dtype([("u", "f4"), ("v", "f4"), ("s", "f4"), ("end", "f4"), ("energy", "f4"), ("muon", "i4")])
@@ -36,7 +34,7 @@ class Optics(NamedTuple):
     profile: Array  # by the cosine to a shower's axis: its light, with a mean of 1
 
     @classmethod
-    def of(cls, water: Water, modules: Modules, muons: Muons) -> Self:
+    def of(cls, water: Water, modules: Modules, shower_light: float) -> Self:
         def light(rho: Array) -> Array:
             amplitudes, lengths = np.transpose(water.transmission)
             return np.asarray(modules.light_yield * np.exp(-rho[:, None] / lengths) @ amplitudes)
@@ -45,11 +43,8 @@ class Optics(NamedTuple):
         sin = math.sqrt(1 - cos**2)
         r = (np.arange(int(water.reach * STEPS_PER_METRE) + 2) + 0.5) / STEPS_PER_METRE
         # A metre of track spreads its light over a cone's 2 pi rho sin, and a shower over a sphere's 4 pi r^2.
-        shower = muons.shower_light * light(r * sin) * sin / 2 / (r**2 + SHOWER_SIZE**2)
-        # The particles of a shower fan out, which leaves a cusp at the Cherenkov angle and wide tails.
-        profile = np.exp(-muons.shower_focus * np.sqrt(np.abs(np.linspace(-1, 1, 2 * COSINES + 1) - cos)))
-        profile /= np.trapezoid(profile, dx=1 / (2 * COSINES))
-        return cls(cos, sin, water.group_index, water.reach, modules.acceptance, light(r), shower, profile)
+        shower = shower_light * light(r * sin) * sin / 2 / np.maximum(r, MODULE_RADIUS) ** 2
+        return cls(cos, sin, water.group_index, water.reach, modules.acceptance, light(r), shower, _shower_profile(cos))
 
     def ranges(self, cos_zenith: float, faintest: Array) -> Array:
         """How far a bare muon, and 1 GeV of shower, can give each mean in `faintest` to the best-placed module."""
@@ -60,6 +55,14 @@ class Optics(NamedTuple):
         track = self.track / r * np.interp(self.cos_cherenkov, cos, best)
         shower = self.shower * np.max(self.profile * best)
         return np.array([np.searchsorted(-mean, -faintest) for mean in (track, shower)]) / STEPS_PER_METRE
+
+
+def _shower_profile(cos_cherenkov: float) -> Array:
+    """Raedel and Wiebusch's fit to electromagnetic showers in Geant4, averaged over each step since it has a cusp."""
+    cos = (np.arange(200 * COSINES) + 0.5) / (100 * COSINES) - 1
+    light = np.maximum(4.27033 * np.exp(-6.02527 * np.abs(cos - cos_cherenkov) ** 0.29887) - 0.00103, 0)
+    step = np.rint((cos + 1) * COSINES).astype(int)
+    return np.asarray(np.bincount(step, light) / np.bincount(step) / light.mean())
 
 
 @lean

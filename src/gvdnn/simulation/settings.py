@@ -40,7 +40,6 @@ class Muons(Settings):
     min_shower: PositiveFloat
     showers: Spectrum
     shower_light: NonNegativeFloat
-    shower_focus: float = Field(ge=0, le=100)
 
     @model_validator(mode="after")
     def _possible(self) -> Self:

@@ -16,7 +16,7 @@ eas:
 nu_atm:
   zenith: [0.0, 90.0]
   energy: [20.0, 1.0e5]
-  spectral_index: 3.8
+  spectral_index: 3.7
   cascade_share: [0.0, 0.0]  # of the neutrino's energy, left at the vertex
 
 nu_cosm:

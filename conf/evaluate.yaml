@@ -23,14 +23,14 @@ exposure:  # for the expected numbers of events
   live_days: null
   rates_hz: {eas: null, nu_atm: null, nu_cosm: null}  # of triggers
 
-pseudo_neutrinos: 20000  # the simulator's pseudo-data holds next to none, so these are made besides
+pseudo_neutrinos: 15000  # the simulator's pseudo-data holds next to none, so these are made besides
 sizes:  # figures that need hits rest on at most so many selected events of each sample, drawn evenly
   hits: 10000  # hit precision, recall and |t_res|
-  fits: 600  # scan-fit and the angular error
+  fits: 400  # scan-fit and the angular error
   probe: 5000  # the domain probe, and hit scores in data
 candidates: 1000  # the highest are listed with their directions,
 sheets: 25  # and so many of them get a sheet
-umap: false  # true draws the latent vectors; it needs gvdnn[umap], and half a minute
+umap: false  # true draws the latent vectors; it needs gvdnn[umap], and about a minute
 
 hydra:
   help:

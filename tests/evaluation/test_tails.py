@@ -27,7 +27,7 @@ def test_asking_one_in_a_million_of_1e5_events_gives_a_limit_and_the_size_it_nee
     assert recall.high > norm.sf(norm.isf(1e-6), 5)
     assert f"{recall:.0%}".startswith("at most ")
     eas = {"selected": 100_000, "effective": 100_000, "triggers": 1_000_000}
-    assert needs({"point": point}, eas) == "needs 3,000,000 selected EAS, from 30,000,000 triggers"
+    assert needs({"point": point}, eas) == "needs 3,000,000 EAS from 30,000,000 triggers"
     assert excess(Proportion.of(5, 1000), point).value is None
 
 

@@ -10,7 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from gvdnn.analysis.page import Block, Picture, Table
 from gvdnn.analysis.style import panels
 from gvdnn.evaluation.cut_flow import flow_of
-from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS, add_legend, as_sample
+from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS, add_legend, as_sample, percent
 from gvdnn.evaluation.noise import hit_shares
 from gvdnn.evaluation.separation import at_working_points
 from gvdnn.evaluation.study import Metrics, Study, Tally, classes_in
@@ -49,8 +49,8 @@ def _of_stage(study: Study, stage: StageName, eas: Events, data: Events) -> Metr
     if study.evaluation.umap:
         from umap import UMAP
 
-        size = min(MAPPED, len(eas), len(data))
-        points = UMAP(random_state=0, n_jobs=1).fit_transform(np.concatenate([side[:size] for side in latents]))
+        size, layout = min(MAPPED, len(eas), len(data)), UMAP(random_state=0, n_jobs=1, compatibility_layout=True)
+        points = layout.fit_transform(np.concatenate([side[:size] for side in latents]))
         metrics["umap"] = dict(zip(("eas", "exp"), np.split(points.astype(float).round(2), 2), strict=True))
     return metrics
 
@@ -152,20 +152,14 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
         figure, axes = panels(1, len(maps))
         for panel, (stage, sides) in zip(axes, maps.items(), strict=True):
             for name, points in sides.items():
-                panel.scatter(*points.T, s=4, alpha=0.45, linewidths=0, rasterized=True, **as_sample(name))
+                panel.scatter(*points.T, s=7, alpha=0.45, linewidths=0, rasterized=True, **as_sample(name))
             panel.set(title=STAGE_LABELS[stage], xticks=[], yticks=[])
         add_legend(axes[0], markerscale=3)
         yield Picture("umap", "UMAP of the latent vectors, without weights (the paper's figure 13).", figure)
     elif probes:
         yield "umap=true adds the paper's figure 13, a map of the latent vectors."
     if truth := metrics.get("truth"):
-        cells = [(name, _text(truth["mc"].get(name)), _text(share)) for name, share in truth["pseudo_data"].items()]
+        promised = {name: percent(share) for name, share in truth["mc"].items()}
+        cells = [(name, promised.get(name, ""), percent(share)) for name, share in truth["pseudo_data"].items()]
         caption = "Pseudo-data has a truth, so this is what the model really does there, beside what the MC promises."
         yield Table(caption, ("", "in MC", "in pseudo-data"), cells)
-
-
-def _text(share: Estimate | None) -> str:
-    if share is None:
-        return ""
-    small = share.high is not None and share.high < 0.01
-    return f"{Estimate(share.value or None, share.low, share.high):{'.4%' if small else '.2%'}}"

@@ -26,6 +26,7 @@ QUANTITIES = {
 }
 BINS = 40
 MOST_HITS = 80  # in the histogram; more are in its last bin
+EXCESS_TICKS = [0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 100, 1000]
 NAMED_RUNS = 24  # of more, the figure shows numbers
 
 Weighted = tuple[Array, Array]
@@ -156,7 +157,7 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
 
 
 def _excess_blocks(stages: Metrics, selection: str) -> Iterator[Block]:
-    figure, axes = panels(1, len(stages), height=3.2, sharey=True)
+    figure, axes = panels(1, len(stages), height=3.2)
     rows = []
     for panel, (stage, numbers) in zip(axes, stages.items(), strict=True):
         draw_excess(panel, stage, numbers, color=RED, label="data / EAS")
@@ -180,9 +181,14 @@ def draw_excess(axes: Any, stage: str, numbers: Metrics, **style: Any) -> None:
     if curve := numbers["curve"]:
         draw_band(axes, [row["suppression"] for row in curve], [row["excess"] for row in curve], **style)
         axes.set_xscale("log")
+        axes.update_datalim([(1, 1), (100, 1)])  # two decades have ticks to read
     axes.axhline(1, color=GREY, linewidth=1)
     axes.set(xlabel="working point: suppression of simulated EAS", ylabel="excess", title=STAGE_LABELS[stage])
-    axes.update_datalim([(10, 0)])
+    axes.set_yscale("log")
+    axes.set_yticks(EXCESS_TICKS, [f"{tick:g}" for tick in EXCESS_TICKS])
+    axes.minorticks_off()
+    drawn = np.concatenate([line.get_ydata() for line in axes.lines])  # of every model so far
+    axes.set_ylim(min(0.4, drawn[drawn > 0].min() / 1.5), max(6, 1.5 * drawn.max()))
 
 
 def _run_blocks(numbers: Metrics) -> Iterator[Block]:
@@ -220,7 +226,8 @@ def _histograms(cut: str, described: str, quantities: Metrics) -> Picture:
             else:
                 panel.stairs(histogram["share"], edges, **as_sample(name))
         panel.set(xlabel=QUANTITIES[quantity], ylabel="share in the bin", yscale="log")
-        panel.set_ylim(top=4)
+        shares = np.concatenate([histogram["share"] for histogram in found["samples"].values()])
+        panel.set_ylim(max(shares[shares > 0].min() / 2, 1e-9), 4)
         add_legend(panel, ncols=4, loc="upper center", columnspacing=1, handlelength=1.2)
     for unused in axes[len(quantities) :]:
         unused.remove()

@@ -10,13 +10,12 @@ from gvdnn.analysis.style import GREY, panels
 from gvdnn.analysis.track_fit import angles_of, fit_tracks
 from gvdnn.evaluation.display import event_display
 from gvdnn.evaluation.drawing import STAGE_LABELS, add_legend, as_sample
-from gvdnn.evaluation.study import LOGITS, Metrics, Study
+from gvdnn.evaluation.study import LOGITS, NUMBERS, TEXTS, Metrics, Study
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import FEATURES, Events
 from gvdnn.pipeline.predictions import Status
 
 PAIR_BUDGET = 5e7  # of hits, over all trials on one event: every hit is tried up to 368 hits
-WHERE = ("source", "entry", "cluster", "event_id", "season", "run", "origin")
 
 
 def measure(study: Study) -> Metrics:
@@ -45,7 +44,7 @@ def _listing(study: Study, events: Events, sheets: int) -> list[Metrics]:
     listing = []
     for number, (track, zenith, azimuth) in enumerate(zip(tracks, *angles_of(tracks), strict=True)):
         event = events.take(np.array([number]))
-        row = {name: column[0] for name, column in event.rows.only(*WHERE, *LOGITS.values()).items()}
+        row = {name: column[0] for name, column in event.rows.only(*TEXTS, *NUMBERS, *LOGITS.values()).items()}
         row |= {name: event.rows[name][0] for name in ("n_signal_hits", "n_signal_strings")}
         row |= {"status": Status(event.rows.status[0]).name, "zenith": zenith, "azimuth": azimuth}
         row |= {"time": _time_stamp(event), "r2": r_squared(event.keep_hits(event.hits.kept))}
@@ -57,7 +56,7 @@ def _listing(study: Study, events: Events, sheets: int) -> list[Metrics]:
 
 
 def _time_stamp(event: Events) -> str | None:
-    time = event.rows.get("time_ns", [-1])[0]
+    time = event.rows.time_ns[0]
     return f"{np.datetime64(int(time), 'ns')}Z" if time >= 0 else None
 
 
@@ -97,10 +96,11 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
 
 
 def _where(row: Metrics) -> str:
-    if "source" not in row:
-        return f"simulator, truly {row['origin']}"
-    cluster = f", cluster {row['cluster']}" if row.get("cluster", -1) >= 0 else ""
-    return f"{row['source']}, entry {row['entry']}{cluster}" + (f", truly {row['origin']}" if "origin" in row else "")
+    parts = [row["source"] or "simulator", *(f"{name} {row[name]}" for name in ("entry", "cluster") if row[name] >= 0)]
+    parts += [
+        f"{label} {row[name]}" for name, label in (("event_id", "id"), ("origin", "truly")) if row[name] is not None
+    ]
+    return ", ".join(parts)
 
 
 def _number(value: float | None, spec: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gvdnn.analysis.page import Block, Table
 from gvdnn.analysis.statistics import Proportion
-from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS
+from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS, percent
 from gvdnn.evaluation.study import Metrics, Study, Tally
 from gvdnn.evaluation.tails import Estimate
 from gvdnn.pipeline.cascade import MAX_HITS
@@ -58,10 +58,10 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
     rows = []
     for name, flow in metrics["flows"].items():
         rows.append((LABELS[name], "trigger", f"{next(iter(flow.values())).total:,}", "", ""))
-        for cut, share in flow.items():
-            left = Estimate(share.value or None, share.low, share.high)
-            suppression = share.as_suppression() if name in ("eas", "exp") and share.value != 1 else ""
-            rows.append(("", cut, f"{share.passed:,}", f"{left:{'.2%' if share.high > 0.01 else '.4%'}}", suppression))
+        for place, (cut, share) in enumerate(flow.items()):
+            if place or share.passed < share.total:  # the limit on hits has a row only if it stops an event
+                suppression = share.as_suppression() if name in ("eas", "exp") else ""
+                rows.append(("", cut, f"{share.passed:,}", percent(share), suppression))
     header = ("sample", "after", "events", "weighted share of triggers", "suppression")
     yield Table("From the trigger through every stage, at the model's own thresholds.", header, rows)
     if found := metrics["expected"]:

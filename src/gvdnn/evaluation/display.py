@@ -25,7 +25,7 @@ def event_display(candidate: Metrics) -> Figure:
     whole, close = figure.add_subplot(grid[0]), figure.add_subplot(grid[1])
     for axes in (whole, close):
         axes.scatter(hits.t[~hits.kept], hits.z[~hits.kept], _area(hits.q[~hits.kept]), NOISE, linewidths=0)
-        axes.set(xlabel="time, ns", ylabel="z from the cluster's centre, m")
+        axes.set(xlabel="time, ns", ylabel="z, m")
     for place, string in enumerate(np.unique(signal.string)):
         own, colour = signal.take(signal.string == string), colormaps["tab10"](place % 10)
         whole.scatter(own.t, own.z, _area(own.q) / 2, color=colour, linewidths=0)
@@ -33,9 +33,10 @@ def event_display(candidate: Metrics) -> Figure:
         z = np.linspace(*depths, 60)
         close.plot(_expected_times(track, own.x.mean(), own.y.mean(), z), z, color=colour, linewidth=0.8)
     decisive = hits.take(candidate["without_one_hit"]["overturning"])
-    for axes in (whole, close):
-        axes.scatter(decisive.t, decisive.z, _area(decisive.q) + 70, "none", edgecolors="black", linewidths=0.7)
+    for axes, ringed in ((whole, decisive.take(~decisive.kept)), (close, decisive)):
+        axes.scatter(ringed.t, ringed.z, _area(ringed.q) + 70, "none", edgecolors="black", linewidths=0.7)
     whole.set_title("all hits; noise is grey")
+    whole.locator_params(axis="x", nbins=4)
     close.set(xlim=(signal.t.min() - 100, signal.t.max() + 100), ylim=depths, title="by string, with the fitted track")
     _in_space(figure.add_subplot(grid[2], projection="3d"), hits, signal, track, depths)
     return figure

@@ -16,7 +16,7 @@ STAGE_LABELS = {
     "noise_filter": "noise filter",
     "nu_selection": "neutrino selection",
 }
-WIDEST = 0.5  # a bin whose interval is wider says nothing, and is not drawn
+WIDEST = 0.3  # a bin whose interval is wider would only hide the others, and is not drawn
 
 
 def as_sample(name: str) -> dict[str, Any]:
@@ -25,6 +25,12 @@ def as_sample(name: str) -> dict[str, Any]:
 
 def counts(share: Proportion) -> str:
     return f"{share.passed:,} of {share.total:,}"
+
+
+def percent(share: Proportion | Estimate) -> str:
+    """With more digits if it is small, and as a limit if nothing passed."""
+    small = share.high is not None and share.high < 0.01
+    return f"{Estimate(share.value or None, share.low, share.high):{'.4%' if small else '.2%'}}"
 
 
 def ends(shares: Sequence[Proportion | Estimate]) -> Any:
@@ -44,14 +50,15 @@ def draw_points(axes: Any, x: Any, shares: Sequence[Proportion | Estimate], **st
     axes.errorbar(x, value, np.abs([value - low, high - value]), **{"fmt": "o", "elinewidth": 1} | style)
 
 
-def draw_profile(axes: Any, profile: Profile, log: bool = False, **style: Any) -> None:
+def draw_profile(axes: Any, profile: Profile, log: bool = False, widest: float = WIDEST, **style: Any) -> None:
     """Each bin at its centre. With `log`, the bins' axis is logarithmic."""
     left, right = profile.edges[:-1], profile.edges[1:]
     centres = np.sqrt(left * right) if log else (left + right) / 2
-    if shown := [place for place, share in enumerate(profile.shares) if share.high - share.low < WIDEST]:
+    if shown := [place for place, share in enumerate(profile.shares) if share.high - share.low < widest]:
         shares = [profile.shares[place] for place in shown]
         draw_points(axes, centres[shown], shares, **{"fmt": "o-", "linewidth": 0.8} | style)
         axes.set_xscale("log" if log else "linear")
+        axes.minorticks_off()
 
 
 def add_legend(axes: Any, **options: Any) -> None:

@@ -33,9 +33,9 @@ def evaluate_models(config: dict[str, Any], output: Path) -> None:
 
     table = sample_table(metrics["samples"])
     show_table(table.caption, table.header, table.rows)
-    for line in (*notices(metrics), *(f"{h.question} {h.answer}; {h.detail}" for h in page.headlines)):
+    for line in (*notices(metrics), *(f"\n{h.question} {h.answer}\n  {h.detail}" for h in page.headlines)):
         say(line)
-    say(f"The report is {output / 'report.html'}")
+    say(f"\nThe report is {output / 'report.html'}")
 
 
 def evaluate(pipelines: dict[str, Pipeline], evaluation: Evaluation) -> Metrics:

@@ -63,9 +63,7 @@ def _of_class(study: Study, tally: Tally) -> Metrics:
         "events": len(events),
         "at_half": hit_shares(events, called, true),
         "own_threshold": hit_shares(events, study.signal(events), true),
-        "by_threshold": [
-            {"probability": p} | hit_shares(events, passes(events.hits.logit, logit(p)), true) for p in PROBABILITIES
-        ],
+        "by_threshold": _by_threshold(events),
         "by_energy": {
             kind: Profile.by_energy(events.rows.energy, both, events.rows.weight, hit_trials[kind]) for kind in KINDS
         },
@@ -76,6 +74,11 @@ def _of_class(study: Study, tally: Tally) -> Metrics:
         "t_res": _timing(events, called),
         "scan_fit": _baseline(tally.bright.events(study.evaluation.sizes.fits)),
     }
+
+
+def _by_threshold(events: Events) -> Metrics:
+    points = [hit_shares(events, passes(events.hits.logit, logit(p)), events.hits.signal) for p in PROBABILITIES]
+    return {"probability": PROBABILITIES} | {kind: [point[kind] for point in points] for kind in KINDS}
 
 
 def _timing(events: Events, called: Array) -> Metrics:
@@ -113,7 +116,10 @@ def _baseline(events: Events) -> Metrics:
     if recall := standard["recall"].value:
         cut = threshold_at_recall(hits.logit[hits.signal], events.per_hit(events.rows.weight)[hits.signal], recall)
         metrics |= {"standard": standard, "at_its_recall": hit_shares(events, passes(hits.logit, cut), hits.signal)}
-        metrics |= {"at_half": hit_shares(events, passes(hits.logit, 0), hits.signal)}
+        metrics |= {
+            "at_half": hit_shares(events, passes(hits.logit, 0), hits.signal),
+            "by_threshold": _by_threshold(events),
+        }
     return metrics
 
 
@@ -132,16 +138,16 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
 def _against_threshold(classes: Metrics) -> Picture:
     figure, (*axes, plane) = panels(1, 3, height=3.3)
     for name, numbers in classes.items():
-        shares = {kind: [point[kind] for point in numbers["by_threshold"]] for kind in KINDS}
         for panel, kind in zip(axes, KINDS, strict=True):
-            draw_band(panel, PROBABILITIES, shares[kind], **as_sample(name))
+            draw_band(panel, PROBABILITIES, numbers["by_threshold"][kind], **as_sample(name))
             panel.set(xlabel="threshold on the signal probability", ylabel=f"hit {kind}")
-        plane.plot(ends(shares["recall"])[0], ends(shares["precision"])[0], color=COLOURS[name])
         if standard := numbers["scan_fit"].get("standard"):
+            shares = numbers["scan_fit"]["by_threshold"]
+            plane.plot(ends(shares["recall"])[0], ends(shares["precision"])[0], color=COLOURS[name])
             plane.plot(standard["recall"].value, standard["precision"].value, "D", color=COLOURS[name], markersize=6)
     plane.plot([], [], color=GREY, label="network")
     plane.plot([], [], "D", color=GREY, label="scan-fit")
-    plane.set(xlabel="hit recall", ylabel="hit precision")
+    plane.set(xlabel="hit recall", ylabel="hit precision", title="where scan-fit finds a track")
     add_legend(axes[0])
     add_legend(plane, loc="lower left")
     return Picture("hit_threshold", "Precision and recall of signal hits (the paper's figure 8).", figure)
@@ -206,7 +212,7 @@ def _residuals(timings: Metrics) -> Iterator[Block]:
     error.plot([], [], ":", color=GREY, label="a constant")
     recall.set(xscale="log", xlim=(0.4, 500), xlabel="true |t_res|, ns", ylabel="hit recall at 0.5")
     error.set(xscale="log", xlim=(0.4, 500), xlabel="true |t_res|, ns", ylabel="median error of |t_res|, ns")
-    error.set_yscale("symlog", linthresh=1, linscale=0.5)
+    error.set(yscale="log", ylim=(0.1, 500))
     add_legend(recall)
     add_legend(error)
     yield Picture("t_res", "Recall, and the error of the predicted |t_res| (the paper's figures 10 and 11).", figure)

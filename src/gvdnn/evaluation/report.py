@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from gvdnn.analysis.page import Block, Headline, Page, Picture, Section, Table, provenance_of
+from gvdnn.analysis.page import Block, Page, Picture, Section, Table, provenance_of
 from gvdnn.analysis.statistics import CONFIDENCE
 from gvdnn.analysis.style import styled
 from gvdnn.evaluation import adaptation, agreement, candidates, cut_flow, directions, noise, separation
@@ -35,16 +35,10 @@ def page_of(metrics: Metrics, output: Path) -> Page:
     return Page(
         f"Evaluation of {', '.join(models)}",
         [section for section in sections if section.blocks],
-        list(_headlines(models)),
+        list(headlines(models)),
         list(notices(metrics)),
         provenance_of(output) | _provenance(metrics),
     )
-
-
-def _headlines(models: dict[str, Metrics]) -> Iterator[Headline]:
-    for name, metrics in models.items():
-        for headline in headlines(metrics):
-            yield replace(headline, question=f"{name}: {headline.question}") if len(models) > 1 else headline
 
 
 def notices(metrics: Metrics) -> Iterator[str]:

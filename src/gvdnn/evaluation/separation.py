@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import NullLocator
 
 from gvdnn.analysis.page import Block, Picture, Table
 from gvdnn.analysis.style import BLUE, GREY, RED, panels
 from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS, add_legend, as_sample, counts, draw_profile, ends
+from gvdnn.evaluation.inputs import NEUTRINOS
 from gvdnn.evaluation.study import LOGITS, Metrics, Study, Tally, classes_in, neutrinos_in
 from gvdnn.evaluation.tails import Estimate, Profile, Scores, effective_size
 from gvdnn.pipeline.card import StageName
@@ -17,6 +17,7 @@ from gvdnn.pipeline.stage import passes
 
 CURVE = np.logspace(0.5, 8, 46)  # suppressions
 ZENITHS = np.arange(0.0, 181.0, 10.0)
+EDGES = (0.05, 0.9995)  # recalls beyond them are drawn on them
 RECALL_TICKS = [0.1, 0.5, 0.9, 0.99, 0.999]
 
 
@@ -40,7 +41,9 @@ def at_working_points(study: Study, tallies: dict[str, Tally], stage: StageName)
         "eas": {"selected": len(eas), "effective": effective_size(eas.weights)},
         "own_threshold": {name: s.above(threshold) for name, s in (classes | {"neutrinos": neutrinos}).items()},
         "at_suppression": [
-            {"suppression": s, "point": p, "recall": neutrinos.at(p)} for s, p in by_suppression.items()
+            {"suppression": s, "point": p, "recall": neutrinos.at(p)}
+            | {n: classes[n].at(p) for n in neutrinos_in(tallies)}
+            for s, p in by_suppression.items()
         ],
         "at_recall": [{"recall": r, "point": p, "eas_passing": eas.at(p)} for r, p in by_recall.items()],
         "curve": [{"suppression": s, "recall": neutrinos.at(p)} for s, p in curve.items() if not p.needed],
@@ -69,7 +72,8 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
             _mark_limits(panel, numbers)
         caption = (
             "Suppression of EAS against neutrino recall (the paper's figures 5 and 14a). The band includes the "
-            "uncertainty of each threshold. Nothing can be measured in the grey part."
+            "uncertainty of each threshold. The sample cannot reach the grey part. "
+            "Recalls above 99.95% are drawn at the edge."
         )
         yield Picture("suppression", caption, figure)
     yield from _tables(metrics)
@@ -79,19 +83,19 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
 
 def draw_curve(axes: Any, stage: str, numbers: Metrics, **style: Any) -> None:
     suppression = [point["suppression"] for point in numbers["curve"]]
-    value, low, high = np.clip(ends([point["recall"] for point in numbers["curve"]]), 1e-4, 1 - 1e-5)
+    value, low, high = np.clip(ends([point["recall"] for point in numbers["curve"]]), *EDGES)
     (line,) = axes.plot(value, suppression, **style)
     axes.fill_betweenx(suppression, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
-    axes.set(xscale="logit", yscale="log", xlim=(0.05, 0.9995), xlabel="neutrino recall", ylabel="EAS suppression")
+    axes.set(xscale="logit", yscale="log", xlim=(0.045, 0.99955), xlabel="neutrino recall", ylabel="EAS suppression")
     axes.set_xticks(RECALL_TICKS, [f"{100 * tick:g}%" for tick in RECALL_TICKS])
-    axes.xaxis.set_minor_locator(NullLocator())
+    axes.minorticks_off()
     axes.set_title(f"{STAGE_LABELS[stage]}, after {numbers['selection']}")
 
 
 def _mark_limits(axes: Any, numbers: Metrics) -> None:
     reach, eas, recall = numbers["curve"][-1]["suppression"], *map(numbers["own_threshold"].get, ("eas", "neutrinos"))
     axes.axhspan(reach, 20 * reach, color=GREY, alpha=0.12, linewidth=0)
-    at = min(max(recall.value, 0.06), 0.9994), 1 / (eas.value or eas.high)
+    at = np.clip(recall.value, *EDGES), 1 / (eas.value or eas.high)
     label = "the model's threshold" + ("" if eas.value else ", lower limit")
     axes.plot(*at, "o" if eas.value else "^", color=RED, markersize=7, label=label)
     axes.set_ylim(1, 20 * reach)
@@ -104,7 +108,7 @@ def needs(point: Metrics, eas: Metrics) -> str:
         return "tied scores or heavy events leave no such threshold"
     factor = point["point"].needed / eas["effective"]
     selected, triggers = (rounded_up(factor * eas[name]) for name in ("selected", "triggers"))
-    return f"needs {selected:,} selected EAS, from {triggers:,} triggers"
+    return f"needs {selected:,} EAS from {triggers:,} triggers"
 
 
 def rounded_up(number: float) -> int:
@@ -127,13 +131,16 @@ def _tables(metrics: Metrics) -> Iterator[Table]:
             own.append((label, numbers["selection"], LABELS.get(name, name), text, counts(share)))
         for row in numbers["at_suppression"]:
             basis = needs(row, numbers["eas"]) if row["point"].needed else counts(row["point"].passing)
-            by_suppression.append((label, f"{row['suppression']:,.0f}", f"{row['recall']:.2%}", basis))
+            apart = (
+                f"{row[name].value:.1%}" if name in row and row[name].value is not None else "" for name in NEUTRINOS
+            )
+            by_suppression.append((label, f"{row['suppression']:,.0f}", f"{row['recall']:.1%}", *apart, basis))
         for row in numbers["at_recall"]:
             point = row["point"]
             basis = f"needs {point.needed:,} effective neutrinos" if point.needed else counts(point.passing)
             by_recall.append((label, f"{100 * row['recall']:g}%", f"{_as_suppression(row['eas_passing']):,.0f}", basis))
     caption = "At fixed suppression. Where fewer than three EAS would pass, there is only a limit."
-    yield Table(caption, ("stage", "suppression", "neutrino recall", "EAS that pass"), by_suppression)
+    yield Table(caption, ("stage", "suppression", "neutrino recall", *NEUTRINOS, "EAS that pass"), by_suppression)
     yield Table("At fixed recall.", ("stage", "recall", "EAS suppression", "neutrinos that pass"), by_recall)
     caption = "At the model's own thresholds, which training set on validation events. Each stage stands alone."
     yield Table(caption, ("stage", "after", "class", "weighted share", "passed"), own)
@@ -144,7 +151,10 @@ def _profiles(stage: str, numbers: Metrics) -> Picture:
     for name, profile in numbers["by_energy"].items():
         draw_profile(energy, profile, log=True, **as_sample(name))
     for name, profile in numbers["by_zenith"].items():
-        draw_profile(background if name == "eas" else zenith, profile, **as_sample(name))
+        if name == "eas":  # the few near the horizon matter most
+            draw_profile(background, profile, widest=1, fmt="o", **as_sample(name))
+        else:
+            draw_profile(zenith, profile, **as_sample(name))
     energy.set(xlabel="neutrino energy, GeV", ylabel="recall", title=STAGE_LABELS[stage])
     zenith.set(xlabel="zenith, degrees (90 is horizontal)", ylabel="recall")
     background.set(xlabel="zenith, degrees", ylabel="share of EAS that pass")

@@ -13,7 +13,7 @@ from gvdnn.evaluation.tails import Scores
 from gvdnn.events.exclusions import run_name
 from gvdnn.events.quality import is_reconstructed, quality_flow
 from gvdnn.events.selection import Selection, count_clustered
-from gvdnn.events.table import FEATURES, Array, Columns, Events
+from gvdnn.events.table import FEATURES, Array, Columns, Events, constant
 from gvdnn.io.samples import lots_of
 from gvdnn.pipeline.card import StageName
 from gvdnn.pipeline.cascade import Pipeline
@@ -25,6 +25,7 @@ Metrics = dict[str, Any]
 LOGITS: dict[StageName, str] = {"eas_suppression": "eas_logit", "nu_selection": "nu_logit"}
 MIN_CLUSTERED = 5  # hits; the label-free cut that a model without a noise filter has to make do with
 ROWS = ("weight", "energy", "zenith", "status", "n_signal_hits", *LOGITS.values())
+NUMBERS, TEXTS = ("entry", "season", "cluster", "run", "time_ns"), ("source", "event_id", "origin")  # -1 or None
 FLAGS = ("common", "quality", "true_for_eas_suppression", "true_for_noise_filter", "called")
 
 
@@ -94,9 +95,9 @@ class Tally:
 
     def _run_numbers(self, events: Events) -> Array:
         """Events without a header are grouped by their source."""
-        header = [events.rows.get(name, np.full(len(events), -1)) for name in ("season", "cluster", "run")]
+        header = [events.rows[name] for name in ("season", "cluster", "run")]
         codes, distinct = pd.MultiIndex.from_arrays([np.nan_to_num(h, nan=-1).astype(int) for h in header]).factorize()
-        source = events.rows.source[0] if "source" in events.rows else "simulator"
+        source = events.rows.source[0] or "simulator"
         names = [_run_label(source, *map(int, run)) for run in distinct]
         return np.array([self.runs.setdefault(name, len(self.runs)) for name in names], np.int32).take(codes)
 
@@ -133,10 +134,11 @@ class Study:
         return f"{self.selection} on filtered hits" if self.selection else f"{MIN_CLUSTERED} hits linked by light"
 
     def add(self, events: Events, name: str) -> None:
+        has_truth = name in ("exp", "pseudo_neutrinos") and "origin" in events.rows and "signal" in events.hits
         events = self._judged(events)
         if name != "pseudo_neutrinos":
             self.samples[name].add(events, name)
-        if name in ("exp", "pseudo_neutrinos") and "origin" in events.rows and "signal" in events.hits:
+        if has_truth:
             for origin in (*CLASSES, "noise"):
                 if (which := events.rows.origin == origin).any():
                     self.pseudo[origin].add(events.take(which), origin)
@@ -161,9 +163,13 @@ class Study:
                 flags[f"true_for_{stage}"] = on_truth.passes(events, events.hits.signal)
                 if stage == "noise_filter":
                     flags["called"] = on_truth.passes(events, passes(events.hits.logit, 0))
+        # Joined events keep only the columns that all their files have, so each file gets them all.
+        filled = {name: rows.get(name, np.full(len(events), -1)) for name in NUMBERS}
+        filled |= {name: rows.get(name, constant(None, len(events))).astype(object) for name in TEXTS}
         unknown = np.full(len(events), np.nan)
         hits = events.hits.only(*FEATURES, "string", "signal", "t_res", "scan_fit", "logit", "predicted_t_res")
         return Events(events.offsets, hits, rows).with_rows(
+            **filled,
             **{name: flag & (verdicts.status > Status.too_many_hits) for name, flag in flags.items()},
             **{name: rows.get(name, unknown).astype(np.float32) for name in ("energy", "zenith", "azimuth")},
             status=verdicts.status,

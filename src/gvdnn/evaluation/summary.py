@@ -1,6 +1,7 @@
 """The first screen, and several models side by side. Nothing here depends on the scale of a model's logits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from gvdnn.analysis.page import Block, Headline, Picture, Table
 from gvdnn.analysis.statistics import CONFIDENCE
@@ -11,28 +12,42 @@ from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS, add_legend, counts
 from gvdnn.evaluation.separation import draw_curve, needs
 from gvdnn.evaluation.study import Metrics
 
-FIRM = 10  # effective EAS above a threshold, for a working point to lead the report
+FIRM_RECALL = 5  # effective EAS above a threshold, for the recall there to lead the report
+FIRM_EXCESS = 15  # and for the excess: so many EAS, and so many measured events to be expected
 GOOD, SURE, ALIKE = "How good is it?", "How sure is that?", "Does data look like MC?"
 
 
-def headlines(metrics: Metrics) -> list[Headline]:
-    return [*_performance(metrics), _likeness(metrics)]
+def headlines(models: dict[str, Metrics]) -> Iterator[Headline]:
+    for name, metrics in models.items():
+        for headline in (*_performance(metrics, models), _likeness(metrics, models)):
+            yield replace(headline, question=f"{name}: {headline.question}") if len(models) > 1 else headline
 
 
-def _leading(points: list[Metrics]) -> Metrics | None:
-    """The tightest working point with enough EAS above it, or else the loosest that can be placed at all."""
-    placed = [row for row in points if not row["point"].needed]
-    return next(iter([row for row in reversed(placed) if row["point"].effective > FIRM - 1e-6] or placed), None)
+def _leading(own: list[Metrics], rivals: list[list[Metrics]], firm: Callable[[Metrics], bool]) -> Metrics | None:
+    """The tightest working point that is `firm` for every model, or else the loosest that can be placed at all."""
+    weak = {row["suppression"] for points in rivals for row in points if row["point"].needed or not firm(row)}
+    placed = [row for row in own if not row["point"].needed]
+    return next(iter([row for row in reversed(placed) if row["suppression"] not in weak] or placed), None)
 
 
-def _performance(metrics: Metrics) -> tuple[Headline, Headline]:
+def _firm_recall(row: Metrics) -> bool:
+    return bool(round(row["point"].effective) >= FIRM_RECALL)
+
+
+def _firm_excess(row: Metrics) -> bool:
+    """By the sizes of the samples alone: to choose by the result would find an excess in any data."""
+    return bool(min(row["point"].effective, row["data"].total / row["suppression"]) >= FIRM_EXCESS)
+
+
+def _performance(metrics: Metrics, models: dict[str, Metrics]) -> tuple[Headline, Headline]:
     for stage, numbers in reversed(metrics["separation"].items()):
-        if row := _leading(numbers["at_suppression"]):
+        rivals = [m["separation"][stage]["at_suppression"] for m in models.values() if stage in m["separation"]]
+        if row := _leading(numbers["at_suppression"], rivals, _firm_recall):
             recall, flows = row["recall"], metrics["cut_flow"]["flows"]
             finals = {name: [*flow.values()][-1] for name, flow in flows.items()}
             kept = [f"{finals[name].value or 0:.1%} of {name}" for name in ("nu_atm", "nu_cosm") if name in finals]
             detail = (
-                f"at {row['suppression']:,.0f}-fold EAS suppression by the {STAGE_LABELS[stage]} stage, after "
+                f"of neutrinos at {row['suppression']:,.0f}-fold EAS suppression in {stage}, after "
                 f"{numbers['selection']}. From the trigger, the model's own thresholds keep {' and '.join(kept)}, "
                 f"and suppress EAS {finals['eas'].as_suppression()}."
             )
@@ -40,22 +55,25 @@ def _performance(metrics: Metrics) -> tuple[Headline, Headline]:
             if (last := numbers["at_suppression"][-1])["point"].needed:
                 basis += f" A claim of {last['suppression']:,.0f}-fold {needs(last, numbers['eas'])}."
             sure = Headline(SURE, f"{recall.low:.1%} to {recall.high:.1%}", basis)
-            return Headline(GOOD, f"{recall.value:.1%} of neutrinos", detail), sure
+            return Headline(GOOD, f"{recall.value:.1%} recall", detail), sure
     if classes := metrics["noise_filter"].get("classes"):
         name = min(classes, key=lambda name: classes[name]["at_half"]["recall"].value or 0)
         precision, recall = (classes[name]["at_half"][kind] for kind in ("precision", "recall"))
-        detail = f"at a threshold of 0.5 in {LABELS[name]}, the worst class. The precision is {precision}."
+        detail = (
+            f"of signal hits at a threshold of 0.5 in {LABELS[name]}, the worst class. The precision is {precision}."
+        )
         basis = f"is the {CONFIDENCE:.0%} interval, from {recall.total:,} hits in {classes[name]['events']:,} events."
         sure = Headline(SURE, f"{recall.low:.1%} to {recall.high:.1%}", basis)
-        return Headline(GOOD, f"{recall.value or 0:.1%} of signal hits", detail), sure
+        return Headline(GOOD, f"{recall.value or 0:.1%} recall", detail), sure
     lack = "Too few selected EAS and neutrinos for any working point."
     return Headline(GOOD, "Unknown", lack), Headline(SURE, "Not at all", "The cut flow below has the counts.")
 
 
-def _likeness(metrics: Metrics) -> Headline:
+def _likeness(metrics: Metrics, models: dict[str, Metrics]) -> Headline:
     differs, details, answer = False, [], ""
-    for numbers in [*metrics["agreement"]["excess"].values()][-1:]:
-        if row := _leading(numbers["points"]):
+    for stage, numbers in [*metrics["agreement"]["excess"].items()][-1:]:
+        rivals = [m["agreement"]["excess"].get(stage, numbers)["points"] for m in models.values()]
+        if row := _leading(numbers["points"], rivals, _firm_excess):
             excess = row["excess"]
             differs, answer = not excess.low <= 1 <= excess.high, f": excess {excess.value:.1f}"
             details.append(

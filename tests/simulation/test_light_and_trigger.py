@@ -5,10 +5,13 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from simulation.cases import setup
 
 from gvdnn.simulation.apparatus import Apparatus
 from gvdnn.simulation.electronics import PULSE, add_pulse, integrate, new_board, read_out, trigger_time
+from gvdnn.simulation.lean import LEVELS, level_of
 from gvdnn.simulation.muons import MUON, PRIMARY, Batch, Losses, propagate
 from gvdnn.simulation.optics import SOURCE, shine
 from gvdnn.simulation.response import respond
@@ -63,9 +66,10 @@ def test_no_light_beyond_the_reach_or_from_where_the_muon_is_not():
 
 def test_a_showers_light_is_spherical_in_time_and_brightest_on_the_cone():
     assert light((30, 0, -30), s=10, energy=5)[1] == pytest.approx((10 + 50 * 1.37) / C)
-    angles = np.radians(np.arange(181))
+    angles = np.radians(np.arange(1801) / 10)
     means = [light((30 * np.sin(a), 0, 30 * np.cos(a)), s=0, energy=1)[0] / acceptance(-np.cos(a)) for a in angles]
-    assert np.argmax(means) == pytest.approx(41, abs=1)
+    assert np.degrees(angles[np.argmax(means)]) == pytest.approx(41.2, abs=0.7)
+    assert means[900] / means[1800] == pytest.approx(0.01587 / 0.00241, rel=0.02)  # the published fit, by hand
     # As many photons cross the sphere as cross the cone of 5.3 m of bare track at the same flight path.
     on_sphere = np.trapezoid(means * np.sin(angles), angles) * 2 * np.pi * 30**2
     on_cone = 5.3 * bare_muon(30 * SIN, 0) / acceptance(0) * 2 * np.pi * 30 * SIN * SIN
@@ -156,3 +160,9 @@ def test_a_slow_muon_stops_after_its_range():
     primaries["start"] = 0
     batch = propagate(primaries, muons, Losses.of(setup()[1].muons), APPARATUS.cluster, np.random.default_rng(0))
     assert batch.sources["end"].tolist() == pytest.approx([1.2 / 0.24], rel=1e-4)
+
+
+@given(st.floats(0, 2**47, width=32))
+@example(2.5)
+def test_a_level_is_the_first_that_is_no_less(value):
+    assert level_of(value) == np.searchsorted(LEVELS, value)

@@ -10,13 +10,12 @@ from gvdnn.events.detector import Detector, Geometry, Modules, Trigger
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
 from gvdnn.runs.errors import UserError
-from gvdnn.simulation.lean import lean
+from gvdnn.simulation.lean import LEVELS, lean, level_of
 from gvdnn.simulation.optics import Optics
 from gvdnn.simulation.settings import Simulation
 from gvdnn.simulation.spectra import tabulate
 
 ZENITHS = 20  # steps from 0 to 1 in the ranges' cosine
-OCTAVES = 48  # entries in the ranges' brightness
 
 
 class Cluster(NamedTuple):
@@ -72,25 +71,21 @@ class Ranges(NamedTuple):
     """How near a module must be to a source for the trigger to be worth asking."""
 
     faintest: float  # mean p.e. that reach the trigger's high threshold only with a negligible chance
-    track: Array  # m, by cos(zenith) and log2(tracks)
-    shower: Array  # m, by cos(zenith) and log2(GeV)
+    metres: Array  # by cos(zenith); by kind, bare tracks or showers; and by the level of their number or their GeV
 
     @classmethod
     def of(cls, optics: Optics, modules: Modules, trigger: Trigger, negligible: float) -> Self:
         photoelectrons = max(trigger.high - modules.charge_spread * math.sqrt(trigger.high), 0.0) + 0.5
         faintest = float(gammaincinv(photoelectrons, negligible))  # the inverse of a Poisson's tail
-        levels = faintest / 2.0 ** np.arange(OCTAVES)
-        track, shower = zip(*(optics.ranges(cos, levels) for cos in np.linspace(-1, 1, 2 * ZENITHS + 1)), strict=True)
-        return cls(faintest, np.array(track), np.array(shower))
+        cosines = np.linspace(-1, 1, 2 * ZENITHS + 1)
+        return cls(faintest, np.array([optics.ranges(cos, faintest / LEVELS) for cos in cosines]))
 
 
 @lean
 def range_of(ranges: Ranges, cos_zenith: float, energy: float, crowd: float) -> float:
     """From how far `crowd` showers of `energy` GeV can trigger, in m. No energy stands for bare tracks."""
-    row, octave = int((cos_zenith + 1) * ZENITHS + 0.5), 0
-    while 1 << octave < crowd * (energy or 1.0) and octave < OCTAVES - 1:
-        octave += 1
-    return float(ranges.shower[row, octave] if energy else ranges.track[row, octave])
+    row = int((cos_zenith + 1) * ZENITHS + 0.5)
+    return float(ranges.metres[row, int(energy > 0), level_of(crowd * max(energy, 1.0))])
 
 
 @kernel
@@ -128,6 +123,5 @@ class Apparatus(NamedTuple):
             if fault:
                 raise UserError(f"detector {detector.name}: {message}")
         optics = Optics.of(water, modules, simulation.muons.shower_light)
-        return cls(
-            cluster, water.depth, optics, electronics, Ranges.of(optics, modules, trigger, simulation.negligible)
-        )
+        ranges = Ranges.of(optics, modules, trigger, simulation.negligible)
+        return cls(cluster, water.depth, optics, electronics, ranges)

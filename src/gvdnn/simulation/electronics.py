@@ -9,7 +9,7 @@ from numpy.random import Generator
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
 from gvdnn.simulation.apparatus import Electronics
-from gvdnn.simulation.lean import Records, lean
+from gvdnn.simulation.lean import Records, lean, with_room
 from gvdnn.simulation.spectra import log_above, value_at
 
 PULSE = np.dtype([("t", "f8"), ("q", "f8"), ("channel", "i4"), ("signal", "?")], align=True)
@@ -103,17 +103,6 @@ def read_out(board: Board, electronics: Electronics, rng: Generator, hits: Recor
 
 
 @kernel
-def with_room(array: Array, used: int, more: int) -> Array:
-    """`array`, or a longer copy of its first `used` elements if `more` would not fit after them."""
-    if used + more <= len(array):
-        return array
-    longer = np.empty(2 * (used + more), array.dtype)
-    for n in range(used):
-        longer[n] = array[n]
-    return longer
-
-
-@kernel
 def trigger_on_noise(n_events: int, electronics: Electronics, rng: Generator) -> tuple[Array, Records]:
     """Windows in which noise alone triggered: how many hits each has, and the hits.
 
@@ -132,8 +121,10 @@ def trigger_on_noise(n_events: int, electronics: Electronics, rng: Generator) ->
         lower = np.sum(pairs <= rng.random() * pairs[-1])
         board.counts[lower : lower + 2] = 0
         side, lag = int(rng.random() < 0.5), electronics.coincidence * rng.uniform(-1, 1)
-        add_pulse(board, lower + side, 0.0, value_at(charges, above_high - rng.standard_exponential()), True)
-        add_pulse(board, lower + 1 - side, lag, value_at(charges, above_low - rng.standard_exponential()), True)
+        high = max(value_at(charges, above_high - rng.standard_exponential()), electronics.high)  # despite rounding
+        low = max(value_at(charges, above_low - rng.standard_exponential()), electronics.low)
+        add_pulse(board, lower + side, 0.0, high, True)
+        add_pulse(board, lower + 1 - side, lag, low, True)
         hits = with_room(hits, n_hits, board.pulses.size)
         counts[event] = read_out(board, electronics, rng, hits[n_hits:])
         n_hits += counts[event]

@@ -14,7 +14,7 @@ from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
 from gvdnn.runs.errors import UserError
 from gvdnn.simulation.apparatus import Apparatus, Cluster, margins
-from gvdnn.simulation.lean import Record, Records, lean
+from gvdnn.simulation.lean import Record, Records, exp32, lean
 from gvdnn.simulation.muons import MUON, PRIMARY, Losses, energy_after
 from gvdnn.simulation.settings import AirShowers, Neutrinos
 
@@ -24,9 +24,10 @@ ELBERT_SCALE, ELBERT_RISE = 14.5, 0.757
 CURVATURE = 0.1  # the cosine, where it is made, of a muon that arrives horizontally
 USUAL_SHOWER = 2.0  # GeV for each muon; a bundle's rectangle is wide enough for this at its very brightest
 BRIGHT_SHOWER = 8.0  # and its showers are drawn from as far before the cluster as this can trigger
+LAST_METRES = 8.0  # a muon that stops this soon after its start is still too far from the cluster to matter
 W_PROPAGATOR = 1e4  # GeV; above this a neutrino's cross section grows as E^0.4, and no longer as E
-ZENITH_STEPS, ENERGY_STEPS = 80, 32
-BANDS = 10  # across v, since the upper part of the cluster sees more muons
+ZENITH_STEPS, ENERGY_STEPS = 64, 32
+BANDS = 16  # across v, since the upper part of the cluster sees more muons
 
 
 class BundleFlux:
@@ -48,8 +49,7 @@ class BundleFlux:
 
         def muons_after(slant: Array) -> tuple[Records, Records]:
             """Their mean number, and the least energy that they had at the surface."""
-            path = np.minimum(slant, 50 / losses.radiation)  # nothing gets that far, and further would overflow
-            threshold = energy_after(1.0, -path, losses.ionisation, losses.radiation)
+            threshold = losses.energy_for(slant + LAST_METRES)
             x = np.minimum(threshold * mass / energy, 1)
             scale = mass * ELBERT_SCALE / (threshold * np.hypot(cos, CURVATURE * sin))
             return scale * x**-ELBERT_RISE * (1 - x) ** eas.yield_cutoff, threshold
@@ -73,7 +73,6 @@ class BundleFlux:
             raise UserError("simulation.eas: at these energies and zeniths, no muon reaches the detector")
         angles, boosts = np.transpose(eas.horizon_boost)
         boost = np.exp(np.interp(zenith, angles, np.log(boosts))) if eas.horizon else np.ones_like(rate)
-        self.rate = float(rate.sum())
         self._cumulative, self._cells = _table(
             rate * boost,
             weight=(rate * boost).sum() / rate.sum() / boost,
@@ -123,9 +122,9 @@ def _bundles(
                 bearing = np.float32(2 * np.pi * rng.random())
                 muon.u, muon.v = u + r * math.cos(bearing), v + r * math.sin(bearing)
             # Elbert's spectrum is a power law times a cut-off, so the lesser of a draw from each follows it.
-            power_law = cell.threshold * math.exp(rng.standard_exponential() / (1 + ELBERT_RISE))
-            cut_off = cell.highest - (cell.highest - cell.threshold) * math.exp(-rng.standard_exponential() / cutoff)
-            muon.energy = energy_after(min(power_law, cut_off), cell.slant, losses.ionisation, losses.radiation)
+            power_law = cell.threshold * exp32(rng.standard_exponential() / (1 + ELBERT_RISE))
+            cut_off = cell.highest - (cell.highest - cell.threshold) * exp32(-rng.standard_exponential() / cutoff)
+            muon.energy = energy_after(min(power_law, cut_off), cell.slant, losses)
     return primaries, muons
 
 
@@ -208,7 +207,7 @@ def _pick(cumulative: Array, n: int, rng: Generator) -> Array:
     picked = np.empty(n, np.int32)
     cell = 0
     for i in range(n):
-        while cumulative[cell] < points[i] / points[n]:
+        while cumulative[cell] * points[n] < points[i]:
             cell += 1
         picked[i] = cell
     return picked

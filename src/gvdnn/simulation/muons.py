@@ -1,7 +1,7 @@
 """Muons in water: the mean loss on the way, and single showers near the cluster."""
 
 import math
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -9,10 +9,10 @@ from numpy.random import Generator
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
 from gvdnn.simulation.apparatus import Cluster
-from gvdnn.simulation.lean import Record, Records, lean
+from gvdnn.simulation.lean import LEVELS, Record, Records, exp32, lean, level_of, with_room
 from gvdnn.simulation.optics import SOURCE
 from gvdnn.simulation.settings import Muons
-from gvdnn.simulation.spectra import log_above, tabulate, value_at
+from gvdnn.simulation.spectra import tabulate, value_at
 
 PRIMARY = np.dtype(  # positions are in the frame of optics.py
     [
@@ -32,8 +32,6 @@ PRIMARY = np.dtype(  # positions are in the frame of optics.py
 # The truth of an event counts the muons that get as far as the cluster, and any other whose light is seen.
 MUON = np.dtype([("u", "f4"), ("v", "f4"), ("energy", "f4"), ("counted", "?")], align=True)
 
-Real = TypeVar("Real", float, Array)
-
 
 class Batch(NamedTuple):
     primaries: Records
@@ -47,21 +45,27 @@ class Losses(NamedTuple):
     radiation: float  # 1/m
     min_shower: float  # GeV
     showers: Array  # a spectrum: share of the muon's energy, and showers per m
+    rates: Array  # by the level of the muon's energy: the logarithm of the showers per m, and the m between them
 
     @classmethod
     def of(cls, muons: Muons) -> Self:
-        return cls(muons.ionisation, muons.radiation, muons.min_shower, tabulate(muons.showers, unit=1000))
+        showers = tabulate(muons.showers, unit=1000)
+        logs = np.interp(np.log(muons.min_shower / LEVELS), showers[:, 0], showers[:, 1])
+        return cls(muons.ionisation, muons.radiation, muons.min_shower, showers, np.column_stack([logs, np.exp(-logs)]))
+
+    def energy_for(self, path: Array) -> Array:
+        """The energy whose range is `path`. Nothing gets as far as the cap, beyond which this would overflow."""
+        return np.asarray(np.expm1(np.minimum(self.radiation * path, 50)) * self.ionisation / self.radiation)
 
     def range(self, energy: Array) -> Array:
         return np.asarray(np.log1p(energy * self.radiation / self.ionisation) / self.radiation)
 
 
-@kernel
-def energy_after(energy: float, path: Real, ionisation: float, radiation: float) -> Real:
-    """By the mean loss. It is negative for a muon that has stopped, and a negative `path` looks back."""
-    critical = ionisation / radiation
-    after: Real = (energy + critical) * np.exp(-radiation * path) - critical
-    return after
+@lean
+def energy_after(energy: float, path: float, losses: Losses) -> float:
+    """By the mean loss. It is negative for a muon that has stopped."""
+    critical = losses.ionisation / losses.radiation
+    return (energy + critical) * exp32(-losses.radiation * path) - critical
 
 
 @kernel
@@ -69,16 +73,26 @@ def propagate(primaries: Records, muons: Records, losses: Losses, cluster: Clust
     """Add the sources of light near the cluster."""
     longest = 2 * (cluster.radius + cluster.half_height + 2 * primaries.margin.max())
     most = int(2 * longest * math.exp(losses.showers[0, 1])) + 100  # from one muon; beyond any Poisson's reach
-    sources, offsets = np.empty(2 * len(muons) + most, SOURCE), np.zeros(len(primaries) + 1, np.int64)
-    n = 0
-    for i in range(len(primaries)):
-        primary = primaries[i]
+    batch = Batch(primaries, muons, np.empty(0, SOURCE), np.zeros(len(primaries) + 1, np.int64))
+    done = 0
+    while done < len(primaries):
+        room = 2 * len(muons) + most * primaries[done].n_muons
+        batch = Batch(primaries, muons, with_room(batch.sources, batch.offsets[done], room), batch.offsets)
+        done = _follow_from(done, batch, most, losses, cluster, rng)
+    return Batch(primaries, muons, batch.sources[: batch.offsets[-1]], batch.offsets)
+
+
+@lean
+def _follow_from(first: int, batch: Batch, most: int, losses: Losses, cluster: Cluster, rng: Generator) -> int:
+    """Follow primaries while their sources are sure to fit, and return the number of the next."""
+    for i in range(first, len(batch.primaries)):
+        primary, n = batch.primaries[i], batch.offsets[i]
+        if n + most * primary.n_muons > len(batch.sources):
+            return i
         for m in range(primary.first_muon, primary.first_muon + primary.n_muons):
-            if n + most > len(sources):
-                sources = np.concatenate((sources, sources))
-            n = _follow(primary, muons[m], m, losses, cluster, rng, sources, n)
-        offsets[i + 1] = n
-    return Batch(primaries, muons, sources[:n], offsets)
+            n = _follow(primary, batch.muons[m], m, losses, cluster, rng, batch.sources, n)
+        batch.offsets[i + 1] = n
+    return len(batch.primaries)
 
 
 @lean
@@ -88,13 +102,12 @@ def _follow(
     """Write the sources of muon number `m` from `sources[n]` on, and return where they end."""
     enters, leaves = _crossing(primary, muon, cluster.radius + primary.margin, cluster.half_height + primary.margin)
     s: float = max(enters, primary.start)
-    energy: float = energy_after(muon.energy, s - primary.start, losses.ionisation, losses.radiation)
+    energy: float = energy_after(muon.energy, s - primary.start, losses)
     if primary.cascade > 0:
         n = _place(sources, n, muon, m, primary.vertex, 0.0, primary.cascade)
     if s < leaves and energy > losses.min_shower:
-        # The rate falls with the energy. To draw at the first rate, and pass over what is too small, is exact.
-        log_rate = log_above(losses.showers, losses.min_shower / energy)
-        free_path = math.exp(-log_rate)
+        # The rate falls with the energy. To draw at a higher rate, and pass over what is too small, is exact.
+        log_rate, free_path = losses.rates[level_of(energy), 0], losses.rates[level_of(energy), 1]
         while True:
             step = free_path * rng.standard_exponential()
             if step >= min(energy / losses.ionisation, leaves - s):

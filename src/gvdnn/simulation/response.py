@@ -23,9 +23,8 @@ from gvdnn.simulation.electronics import (
     new_board,
     read_out,
     trigger_time,
-    with_room,
 )
-from gvdnn.simulation.lean import Record, Records, lean
+from gvdnn.simulation.lean import Record, Records, lean, with_room
 from gvdnn.simulation.muons import Batch
 from gvdnn.simulation.optics import shine
 
@@ -85,8 +84,23 @@ def _triggers_near(source: Record, passage: Passage, board: Board, apparatus: Ap
     cluster, electronics = apparatus.cluster, apparatus.electronics
     crowd = math.sqrt(passage.batch.primaries[passage.number].n_muons)  # in a bundle, fainter sources add up
     reach = range_of(apparatus.ranges, passage.cos, source.energy, crowd)
+    # Modules are within a sphere round a shower, or a cylinder round a track. Both cut a string round one height.
+    if source.energy:
+        height, slope, squash = source.v * passage.sin + source.s * passage.cos, 0.0, 1.0
+        ahead, sphere = source.s * passage.sin - source.v * passage.cos, 1.0
+    else:
+        height, slope, squash = source.v / passage.sin, passage.cos / passage.sin, passage.sin
+        ahead, sphere = 0.0, 0.0
+    height, slope = (height + cluster.half_height) / cluster.spacing, slope / cluster.spacing  # in storeys
+    step = squash * cluster.spacing
     for string in range(len(cluster.strings)):
-        lowest, beyond = _storeys_within(reach, source, string, passage, cluster)
+        middle = height + slope * passage.strings[1, string]
+        room = reach**2 - (passage.strings[0, string] - source.u) ** 2
+        room -= sphere * (passage.strings[1, string] - ahead) ** 2
+        if room <= (step * (middle - min(max(np.rint(middle), 0), cluster.storeys - 1))) ** 2:  # the nearest module
+            continue
+        half = math.sqrt(room) / step
+        lowest, beyond = int(max(middle - half + 1, 0)), int(min(middle + half + 1, cluster.storeys))
         for storey in range(lowest, beyond):
             channel = string * cluster.storeys + storey
             u, v, s = _position(string, storey, passage, cluster)
@@ -102,23 +116,6 @@ def _triggers_near(source: Record, passage: Passage, board: Board, apparatus: Ap
                     if trigger_time(board, lower, electronics) < math.inf:
                         return True
     return False
-
-
-@lean
-def _storeys_within(reach: float, source: Record, string: int, passage: Passage, cluster: Cluster) -> tuple[int, int]:
-    """The range of a string's storeys that are inside the sphere round a shower, or the cylinder round a track."""
-    cos, sin, ahead = passage.cos, passage.sin, passage.strings[1, string]
-    room = reach**2 - (passage.strings[0, string] - source.u) ** 2
-    if source.energy:
-        room -= (ahead - source.s * sin + source.v * cos) ** 2
-    if room <= 0:
-        return 0, 0
-    if source.energy:
-        z, half = source.v * sin + source.s * cos, math.sqrt(room)
-    else:
-        z, half = (source.v + ahead * cos) / sin, math.sqrt(room) / sin
-    above = (z + cluster.half_height) / cluster.spacing + 1
-    return int(max(above - half / cluster.spacing, 0)), int(min(above + half / cluster.spacing, cluster.storeys))
 
 
 @lean

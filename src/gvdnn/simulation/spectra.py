@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from gvdnn.events.table import Array
-from gvdnn.simulation.lean import lean
+from gvdnn.simulation.lean import exp32, lean
 
 
 def tabulate(points: list[tuple[float, float]], unit: float) -> Array:
@@ -33,4 +33,4 @@ def value_at(spectrum: Array, log_amount: float) -> float:
     i = len(spectrum) - 1
     while i and log_amount >= spectrum[i, 1]:
         i -= 1
-    return math.exp(spectrum[i, 0] + (log_amount - spectrum[i, 1]) / spectrum[i, 2])
+    return exp32(spectrum[i, 0] + (log_amount - spectrum[i, 1]) / spectrum[i, 2])

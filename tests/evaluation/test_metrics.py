@@ -192,8 +192,10 @@ def test_the_reservoir_holds_the_lowest_ranks_in_whatever_order_they_come():
 def test_a_reference_that_is_not_eas_alone_is_refused(pipeline, files, settings, tmp_path):
     one_neutrino = Events.concatenate([files.events["eas"], files.events["nu_cosm"].take(np.array([0]))])
     write_events(one_neutrino, tmp_path / "mixed.parquet")
+    write_events(simulated("eas", 20).with_rows(weight=np.zeros(20)), tmp_path / "nothing.parquet")
     for overrides, message in [
         ([f"data.eas={tmp_path}"], r"mixed\.parquet: holds up-going events"),
+        ([f"data.eas={tmp_path}/nothing.parquet"], "has a weight of 0"),
         ([f"data.eas={files.folder}/runs"], r"a\.parquet: has no truth"),
         ([files.keys[0], f"data.nu_atm={files.paths['eas']}"], r"is in both data\.eas and data\.nu_atm"),
     ]:

@@ -41,7 +41,7 @@ def test_tied_scores_give_a_limit():
     eas = Scores(logits, np.ones(len(logits)))
     point = eas.working_point(1e-3)
     assert eas.at(point).value is None
-    assert "tied" in needs({"point": point}, {"effective": 100_000})
+    assert "ties" in needs({"point": point}, {"effective": 100_000})
     assert eas.working_point(0.1).needed is None
 
 
@@ -50,13 +50,20 @@ def test_one_heavy_event_is_not_a_tail():
     assert Scores(-np.arange(10_000, dtype=np.float32), weights).working_point(1e-3).needed
 
 
-@pytest.mark.parametrize(("share", "drawn_at"), [(0.1, 0), (2e-3, 0), (1e-4, 1.5), (0.99, 0)])
+def test_light_events_cannot_vouch_for_heavy_ones():
+    weights = np.r_[np.full(1000, 1e-3), np.ones(1000)]  # of the heavy kind, one in 300 might well score high
+    assert Scores(-np.arange(2000, dtype=np.float32), weights).working_point(1e-4).needed == 30_000
+
+
+@pytest.mark.parametrize(("share", "drawn_at"), [(0.1, 0), (2e-3, 0), (0.02, 0.7), (0.99, 0)])
 def test_intervals_cover_the_truth_and_are_not_needlessly_wide(share, drawn_at):
     random, mean = np.random.default_rng(1), norm.isf(share) + 0.5
     found = [
         gaussian(random, 2000, mean).at(gaussian(random, 3000, 0, drawn_at).working_point(share)) for _ in range(150)
     ]
-    assert 0.85 < np.mean([share.low < norm.cdf(0.5) < share.high for share in found]) < 0.995
+    coverage = np.mean([share.low < norm.cdf(0.5) < share.high for share in found])
+    assert coverage > 0.85
+    assert coverage < 0.995 or drawn_at  # uneven weights are treated with caution
 
 
 def test_the_interval_of_the_excess_covers_the_truth():

@@ -13,7 +13,7 @@ from gvdnn.analysis.style import GREY, RED, literal, panels
 from gvdnn.evaluation.drawing import STAGE_LABELS, add_legend, as_sample, counts, draw_band, draw_points
 from gvdnn.evaluation.separation import CURVE, needs
 from gvdnn.evaluation.study import LOGITS, Metrics, Study, Tally, classes_in
-from gvdnn.evaluation.tails import Scores, effective_size, excess
+from gvdnn.evaluation.tails import Scores, excess
 from gvdnn.events.table import Array
 from gvdnn.pipeline.card import StageName
 from gvdnn.pipeline.stage import passes
@@ -107,9 +107,9 @@ def _excess(study: Study, eas: Scores, data: Scores) -> Metrics:
 
     triggers = len(study.samples["eas"].rows.weight)
     return {
-        "eas": {"selected": len(eas), "effective": effective_size(eas.weights), "triggers": triggers},
+        "eas": {"selected": len(eas), "effective": eas.effective, "triggers": triggers},
         "points": [at(suppression) for suppression in sorted(study.evaluation.suppressions)],
-        "curve": [row for row in map(at, CURVE[len(eas) * 1e3 > CURVE]) if not row["point"].needed],
+        "curve": [row for row in map(at, CURVE[eas.effective > CURVE]) if not row["point"].needed],
     }
 
 

@@ -60,7 +60,7 @@ class Sample:
 
     def events(self, seen: Seen, neutrino_weights: bool) -> Iterator[Events]:
         """With the row column `weight`."""
-        account, has_signal = self.account, False
+        account, has_signal, has_weight = self.account, False, False
         for events in self.chunks:
             rows, kept = events.rows, np.ones(len(events), bool)
             reasons = {
@@ -80,8 +80,11 @@ class Sample:
             if kept.any():
                 weighted = self.name == "eas" or (self.name in NEUTRINOS and neutrino_weights)
                 events = events.with_rows(weight=weights_of(events) if weighted else np.ones(len(events), np.float32))
+                has_weight |= bool(events.rows.weight[kept].any())
                 yield events if kept.all() else events.take(kept)
-        if self.name in CLASSES and not has_signal:
+        if account.evaluated and not has_weight:
+            raise UserError(f"{account.sources[0]}: every event of data.{self.name} has a weight of 0")
+        if self.name in CLASSES and account.read and not has_signal:
             raise UserError(f"{account.sources[0]}: no hit is marked as signal, so it cannot be data.{self.name}")
 
     def _refuse_other_class(self, events: Events) -> None:

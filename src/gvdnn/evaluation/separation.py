@@ -11,7 +11,7 @@ from gvdnn.analysis.style import BLUE, GREY, RED, panels
 from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS, add_legend, as_sample, counts, draw_profile, ends
 from gvdnn.evaluation.inputs import NEUTRINOS
 from gvdnn.evaluation.study import LOGITS, Metrics, Study, Tally, classes_in, neutrinos_in
-from gvdnn.evaluation.tails import Estimate, Profile, Scores, effective_size
+from gvdnn.evaluation.tails import Estimate, Profile, Scores
 from gvdnn.pipeline.card import StageName
 from gvdnn.pipeline.stage import passes
 
@@ -36,9 +36,9 @@ def at_working_points(study: Study, tallies: dict[str, Tally], stage: StageName)
     both = len(eas) and len(neutrinos)
     by_suppression = {factor: eas.working_point(1 / factor) for factor in sorted(evaluation.suppressions) if both}
     by_recall = {recall: neutrinos.working_point(recall) for recall in sorted(evaluation.recalls) if both}
-    curve = {factor: eas.working_point(1 / factor) for factor in CURVE if both and factor < len(eas) * 1e3}
+    curve = {factor: eas.working_point(1 / factor) for factor in CURVE if both and factor < eas.effective}
     return {
-        "eas": {"selected": len(eas), "effective": effective_size(eas.weights)},
+        "eas": {"selected": len(eas), "effective": eas.effective},
         "own_threshold": {name: s.above(threshold) for name, s in (classes | {"neutrinos": neutrinos}).items()},
         "at_suppression": [
             {"suppression": s, "point": p, "recall": neutrinos.at(p)}
@@ -105,7 +105,7 @@ def _mark_limits(axes: Any, numbers: Metrics) -> None:
 def needs(point: Metrics, eas: Metrics) -> str:
     """What a working point that is out of reach would take."""
     if eas["effective"] >= point["point"].needed:
-        return "tied scores or heavy events leave no such threshold"
+        return "ties or heavy events leave no such threshold"
     factor = point["point"].needed / eas["effective"]
     selected, triggers = (rounded_up(factor * eas[name]) for name in ("selected", "triggers"))
     return f"needs {selected:,} EAS from {triggers:,} triggers"
@@ -119,7 +119,7 @@ def rounded_up(number: float) -> int:
 
 def _as_suppression(passing: Estimate) -> Estimate:
     high = 1 / passing.low if passing.low else None
-    return Estimate(1 / passing.value if passing.value else None, 1 / (passing.high or 1), high)
+    return Estimate(1 / passing.value if passing.value else None, 1 / passing.high if passing.high else 0, high)
 
 
 def _tables(metrics: Metrics) -> Iterator[Table]:

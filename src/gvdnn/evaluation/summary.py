@@ -59,12 +59,10 @@ def _performance(metrics: Metrics, models: dict[str, Metrics]) -> tuple[Headline
     if classes := metrics["noise_filter"].get("classes"):
         name = min(classes, key=lambda name: classes[name]["at_half"]["recall"].value or 0)
         precision, recall = (classes[name]["at_half"][kind] for kind in ("precision", "recall"))
-        detail = (
-            f"of signal hits at a threshold of 0.5 in {LABELS[name]}, the worst class. The precision is {precision}."
-        )
+        detail = f"at a threshold of 0.5 in {LABELS[name]}, the worst class. The precision is {precision}."
         basis = f"is the {CONFIDENCE:.0%} interval, from {recall.total:,} hits in {classes[name]['events']:,} events."
         sure = Headline(SURE, f"{recall.low:.1%} to {recall.high:.1%}", basis)
-        return Headline(GOOD, f"{recall.value or 0:.1%} recall", detail), sure
+        return Headline(GOOD, f"{recall.value or 0:.1%} hit recall", detail), sure
     lack = "Too few selected EAS and neutrinos for any working point."
     return Headline(GOOD, "Unknown", lack), Headline(SURE, "Not at all", "The cut flow below has the counts.")
 

@@ -58,6 +58,7 @@ class Scores:
         order = np.argsort(-logits)  # thresholds are found fastest in sorted logits
         order = order[weights[order] > 0]
         self.logits, self.weights = logits[order], weights[order].astype(np.float64)
+        self.effective = effective_size(self.weights)
 
     def __len__(self) -> int:
         return len(self.logits)
@@ -72,10 +73,12 @@ class Scores:
     def working_point(self, share: float) -> WorkingPoint:
         threshold, rare = self._threshold(share), min(share, 1 - share)
         beyond = self.weights[passes(self.logits, threshold) == (share <= 0.5)]
-        effective, reached = effective_size(beyond), beyond.sum() / self.weights.sum()
+        reached = beyond.sum() / self.weights.sum()
+        # Light events alone in a tail say nothing of the heavy ones that were not drawn, so their worth is capped.
+        effective = min(effective_size(beyond), reached * self.effective)
         # Tied scores, or one heavy event, can leave no threshold anywhere near the share.
         placed = effective > MIN_EVENTS - 1e-6 and reached > rare / 2
-        size = round(effective / reached if placed else effective_size(self.weights))
+        size = round(effective / reached if placed else self.effective)
         fewest, most = binom.ppf([TAIL, 1 - TAIL], size, share)  # that lie above the true threshold
         return WorkingPoint(
             share,
@@ -107,7 +110,7 @@ def excess(data: Proportion, point: WorkingPoint) -> Estimate:
     if point.needed or not data.total:
         return Estimate(None, 0, None)
     assert point.passing.value
-    n_eas = round(point.effective if point.share <= 0.5 else point.passing.passed)
+    n_eas = round(point.effective * max(point.passing.value / (1 - point.passing.value), 1))  # that pass
     split, scale = Proportion.of(data.passed, data.passed + n_eas), n_eas / point.passing.value / data.total
     low, high = (scale * end / (1 - end) for end in (split.low, split.high))
     return Estimate(data.passed / data.total / point.passing.value, low, high)

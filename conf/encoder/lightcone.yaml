@@ -11,18 +11,20 @@ eas_suppression:
     pooling: attention  # class_token | mean | attention
     head: [32]
   optimizer: &optimizer
-    lr: 5.0e-3
+    kind: muon  # Muon on the hidden matrices and AdamW on the rest; or adamw
+    lr: 1.0e-2
     weight_decay: 0.01
     warmup: 0.05  # the share of the steps over which the rate rises
     decay: true  # the rate falls to 0 over the second half
     max_gradient_norm: 1.0
   batch_size: 256
+  faint_share: 0.1  # of the events with under 6 true signal hits, only this share is trained on
   domain_batch_size: 16  # measured events in a step, and as many of Monte Carlo
   domain_classifier: [32, 16]
 
 noise_filter:
   architecture:
-    embedding: {kind: lightcone, best_hits: null, screen: -4.5, pair_width: 16}
+    embedding: {kind: lightcone, best_hits: null, screen: -4.5, pair_width: 16}  # the screen is a logit: 1%
     width: 32
     layers: 3
     heads: 2
@@ -32,7 +34,8 @@ noise_filter:
     pooling: mean
     head: [32]
   optimizer: *optimizer
-  batch_size: 64
+  batch_size: 96
+  faint_share: 0.3
   domain_batch_size: 4
   domain_classifier: [32]
 
@@ -41,7 +44,7 @@ nu_selection:
     embedding: {kind: lightcone, best_hits: null, screen: null, pair_width: 16}
     width: 32
     layers: 3
-    heads: 4
+    heads: 2
     feed_forward: 64
     pre_norm: true
     activation: gelu
@@ -49,5 +52,6 @@ nu_selection:
     head: [32]
   optimizer: *optimizer
   batch_size: 256
+  faint_share: 1.0
   domain_batch_size: 16
   domain_classifier: [32, 16]

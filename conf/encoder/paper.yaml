@@ -16,12 +16,14 @@ eas_suppression: &event_stage
     pooling: class_token
     head: [32, 16]
   optimizer: &optimizer
+    kind: adamw
     lr: 1.0e-3
     weight_decay: 0.01
     warmup: 0.0
     decay: false
     max_gradient_norm: null
   batch_size: 512
+  faint_share: 1.0
   domain_batch_size: 256
   domain_classifier: [32, 16]
 
@@ -43,6 +45,7 @@ noise_filter:
     head: [256]
   optimizer: *optimizer
   batch_size: 128
+  faint_share: 1.0
   domain_batch_size: 128
   domain_classifier: [128]
 

@@ -1,5 +1,5 @@
 # Removes most air showers (EAS) from the raw hits, and keeps nearly all neutrinos.
-events: 600000  # labelled events to train on, counting repeats
+events: 500000  # labelled events to train on, counting repeats
 mixture: {eas: 2, nu_atm: 1, nu_cosm: 1}
 focal_gamma: 2.0
 min_true_hits: 6  # a neutrino with fewer true signal hits counts as background

@@ -1,5 +1,5 @@
 # Picks neutrino candidates, from the hits that the noise filter keeps.
-events: 600000  # labelled events to train on, counting repeats
+events: 300000  # labelled events to train on, counting repeats
 mixture: {eas: 2, nu_atm: 1, nu_cosm: 1}
 focal_gamma: 2.0
 min_true_hits: 0  # a neutrino with fewer true signal hits counts as background

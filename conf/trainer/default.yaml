@@ -2,6 +2,6 @@ accelerator: auto  # cpu | gpu
 devices: 1
 precision: 32-true  # or bf16-mixed; the geometry and the heads stay in float32
 max_steps: null  # for each stage; null takes as many as stages.<name>.events asks for
-validations: 8  # the weights with the lowest loss in any of them are kept
-validation_events: 8192
+validations: 5  # the weights with the lowest loss in any of them are kept
+validation_events: 6144
 log_every_n_steps: 20

@@ -42,9 +42,14 @@ def test_the_suppression_threshold_is_the_lowest_that_suppresses_enough_even_wit
     assert reached == (n_passing > 0)
 
 
-def test_one_in_a_million_needs_a_million_events_or_light_ones_in_the_tail():
-    scores = np.arange(100_000, dtype=np.float32)
-    assert not threshold_at_suppression(scores, np.ones(100_000), 1e6)[1]
-    threshold, reached = threshold_at_suppression(scores, np.where(scores >= 99_000, 0.01, 1), 1e6)
-    assert reached
-    assert np.sum(scores >= threshold) == 9  # of weight 0.01 each, in a total of 99,010
+def test_one_in_a_million_needs_a_million_events():
+    scores = np.arange(2_000_000, dtype=np.float32)
+    assert threshold_at_suppression(scores, np.ones(len(scores)), 1e6) == (pytest.approx(1_999_997, abs=0.5), True)
+    assert threshold_at_suppression(scores[:100_000], np.ones(100_000), 1e6) == (pytest.approx(99_999, abs=0.5), False)
+
+
+def test_light_events_in_the_tail_do_not_vouch_for_heavy_ones():
+    scores = np.arange(2000, dtype=np.float32)
+    weights = np.where(scores >= 1000, 1e-4, 1)
+    assert not threshold_at_suppression(scores, weights, 1e6)[1]
+    assert Proportion.weighted(scores >= 1995, weights).high == pytest.approx(Proportion.of(0, 1000).high, rel=0.01)

@@ -55,10 +55,19 @@ def test_every_step_mixes_two_one_one_and_equal_domain_samples(training, samples
 def test_batches_hold_only_training_events_and_repeat_none_before_all_are_seen(training, samples):
     data = data_of("eas_suppression", training, samples)
     draw = data.labelled[0]
-    keys = np.concatenate([draw.at(turn).rows.key for turn in range(len(draw.events) // draw.size)])
+    keys = np.concatenate([draw.at(turn).rows.key for turn in range(len(draw.order) // draw.size)])
     assert len(set(keys)) == len(keys)
     assert set(split_of(keys)) == {Split.TRAIN}
     assert set(split_of(data.validation[0].at(0).rows.key)) == {Split.VALIDATION}
+
+
+def test_faint_events_are_thinned_among_the_labelled_ones_only(training, samples):
+    data = data_of("eas_suppression", training, samples)
+    labelled, domain = data.labelled[0], data.simulated[0]
+    faint = labelled.events.rows.n_true_hits < 6
+    assert np.sum(~faint[labelled.order]) == np.sum(~faint)
+    assert np.sum(faint[labelled.order]) == pytest.approx(0.1 * faint.sum(), abs=1)
+    assert len(domain.order) == domain.events.rows.in_domain.sum()
 
 
 def test_half_of_the_domain_events_are_flipped_and_no_labelled_one(training, samples):

@@ -15,6 +15,7 @@ from gvdnn.pipeline.stage import score
 from gvdnn.training.datamodule import StageData
 from gvdnn.training.job import train_stages
 from gvdnn.training.modules import MODULES
+from gvdnn.training.optimizers import MuonAndAdamW
 from gvdnn.training.samples import load_samples
 from gvdnn.training.settings import Training
 
@@ -110,6 +111,24 @@ def test_the_domain_loss_reaches_the_encoder_reversed_and_scaled_by_lambda(sampl
     (plain,) = torch.autograd.grad(torch.nn.BCEWithLogitsLoss()(logits, batch.measured.float()), weight)
     assert plain.abs().max() > 1e-5
     torch.testing.assert_close(gradient(2.0) - gradient(0.0), -2 * plain, atol=1e-6, rtol=1e-3)
+
+
+def test_a_reloaded_optimiser_takes_the_steps_of_an_unbroken_one():
+    def weights(reload_at):
+        torch.manual_seed(0)
+        layer, inputs = torch.nn.Linear(16, 16), torch.randn(8, 16)
+        optimizer = MuonAndAdamW(list(layer.parameters()), 0.01, 0.0)
+        for step in range(4):
+            if step == reload_at:
+                state, optimizer = optimizer.state_dict(), MuonAndAdamW(list(layer.parameters()), 1.0, 0.0)
+                optimizer.load_state_dict(state)
+            optimizer.zero_grad()
+            layer(inputs).square().sum().backward()
+            optimizer.step()
+        assert len(optimizer.state) == 2
+        return torch.nn.utils.parameters_to_vector(layer.parameters())
+
+    assert torch.equal(weights(reload_at=2), weights(reload_at=None))
 
 
 def test_the_top_level_lambda_overrides_each_stages_own():

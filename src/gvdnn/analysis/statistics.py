@@ -30,7 +30,8 @@ class Proportion:
     def weighted(cls, passed: Array, weights: Array, trials: Array | None = None) -> Self:
         """The share over weighted events, each with `passed` of its `trials` (one by default), such as its hits.
 
-        The interval is that of the number of independent, unweighted trials that would give the same variance.
+        The interval is that of the number of independent, unweighted trials that would give the same variance,
+        and at most the effective sample size.
         """
         trials = np.ones(len(passed)) if trials is None else trials
         weights = weights.astype(np.float64)
@@ -40,6 +41,7 @@ class Proportion:
         value = float(weights @ passed / total)
         variance = np.sum((weights * (passed - value * trials)) ** 2) / total**2
         size = value * (1 - value) / variance if variance > 1e-30 else total**2 / np.sum((weights * trials) ** 2)
+        size = min(size, total**2 / (weights**2 @ trials))  # light events in a tail say nothing of undrawn heavy ones
         return cls(int(passed.sum()), int(trials.sum()), value, *_interval(min(value, 1) * float(size), float(size)))
 
     def __str__(self) -> str:

@@ -14,10 +14,12 @@ def threshold_at_recall(logits: Array, weights: Array, recall: float) -> float:
 def threshold_at_suppression(logits: Array, weights: Array, suppression: float) -> tuple[float, bool]:
     """The lowest threshold that passes at most 1 / `suppression` of the weight, and whether the sample can show it.
 
-    It cannot if that is less than its highest event. The threshold is then just above that event.
+    It cannot if its effective size is smaller. The threshold is then just above its highest event.
     """
     ranked, share = _ranked(logits, weights)
     n_allowed = min(int(np.searchsorted(share, (1 + 1e-9) / suppression)), len(ranked) - 1)
+    if weights.sum() ** 2 * (1 + 1e-9) < suppression * np.sum(weights**2):
+        n_allowed = 0
     threshold = np.nextafter(ranked[n_allowed], np.float32(np.inf))
     return float(threshold), bool(ranked[0] >= threshold)
 

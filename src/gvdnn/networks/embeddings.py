@@ -46,8 +46,8 @@ class LinearEmbedding(nn.Module):
             values = values + (place[:, None] * frequency + dimension % 2 * math.pi / 2).sin()
         return Tokens(values, index, torch.ones_like(hits[:, 0]), None)
 
-    def pair_bias(self, hits: Tensor) -> None:
-        return None
+    def relate(self, hits: Tensor, tokens: Tensor, log_weight: Tensor) -> tuple[Tensor, None]:
+        return tokens, None
 
 
 class LightconeEmbedding(nn.Module):
@@ -64,6 +64,8 @@ class LightconeEmbedding(nn.Module):
             self.screen = nn.Sequential(nn.Linear(n_features, width), nn.ReLU(), nn.Linear(width, 2))
         self.pair_in = nn.Linear(geometry.N_PAIR_FEATURES, settings.pair_width)
         self.pair_out = nn.Linear(settings.pair_width, heads, bias=False)
+        self.matters = nn.Linear(width, 1, bias=False)
+        self.pair_mean = nn.Linear(settings.pair_width, width)
         self.register_buffer("scale", torch.tensor([40.0, 40.0, 150.0]), persistent=False)  # m
 
     def forward(self, events: Ragged) -> Tokens:
@@ -91,13 +93,18 @@ class LightconeEmbedding(nn.Module):
         features = coincident.flatten(1, 2).mT, geometry.from_anchor(hits, rank), charge, hits[..., 2:] / self.scale
         return torch.cat([weight[..., None], *features], dim=-1)
 
-    def pair_bias(self, hits: Tensor) -> Tensor:
-        """Padded hits (events, length, 5) to what every layer adds to its attention (events, heads, length, length)."""
-        rows = hits.split(max(1, PAIRS_AT_ONCE // hits.shape[1]), dim=1)
-        return torch.cat([self._pair_bias(queries, hits) for queries in rows], dim=2)
+    def relate(self, hits: Tensor, tokens: Tensor, log_weight: Tensor) -> tuple[Tensor, Tensor]:
+        """Use each pair's geometry twice, for one padded piece.
 
-    def _pair_bias(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """A two-layer perceptron. With the pairs in the last dimension it is two wide matrix products."""
-        features = geometry.pair_features(queries, keys)
-        hidden = torch.addmm(self.pair_in.bias[:, None], self.pair_in.weight, features.flatten(1)).relu_()
-        return (self.pair_out.weight @ hidden).view(-1, *features.shape[1:]).transpose(0, 1)
+        Attention can only weigh hits by it, so each token first gets its mean geometry to the hits that matter.
+        The second result is what every layer adds to its attention: (events, heads, length, length).
+        """
+        matters = (self.matters(tokens)[..., 0] + log_weight).softmax(1)
+        means, biases = [], []
+        for queries in hits.split(max(1, PAIRS_AT_ONCE // hits.shape[1]), dim=1):
+            features = geometry.pair_features(queries, hits)
+            # With the pairs in the last dimension, the perceptron is two wide matrix products.
+            hidden = torch.addmm(self.pair_in.bias[:, None], self.pair_in.weight, features.flatten(1)).relu_()
+            biases.append((self.pair_out.weight @ hidden).view(-1, *features.shape[1:]).transpose(0, 1))
+            means.append((hidden.view(-1, *features.shape[1:]) * matters[:, None]).sum(-1).permute(1, 2, 0))
+        return tokens + self.pair_mean(torch.cat(means, dim=1)), torch.cat(biases, dim=2)

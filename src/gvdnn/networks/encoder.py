@@ -79,7 +79,7 @@ class Encoder(nn.Module):
         hits, log_weight, tokens = columns[..., :5].detach(), columns[..., 5].detach(), columns[..., 6:]
         log_weight = log_weight.masked_fill(~mask, -torch.inf)
         with torch.autocast(hits.device.type, enabled=False):
-            pair_bias = self.embedding.pair_bias(hits)
+            tokens, pair_bias = self.embedding.relate(hits, tokens, log_weight)
         if self.pooling == "class_token":
             tokens = torch.cat([self.probe.expand(len(tokens), 1, -1), tokens], dim=1)
             log_weight = pad(log_weight, (1, 0))

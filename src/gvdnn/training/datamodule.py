@@ -1,5 +1,6 @@
 """A stage's samples, as Lightning takes them."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,7 @@ from gvdnn.training.samples import Samples
 from gvdnn.training.settings import Recipe, StageSettings
 
 VALIDATION_BATCH = 1024
+FAINT_BELOW = 6  # true signal hits
 
 
 class StageData(LightningDataModule):
@@ -26,6 +28,7 @@ class StageData(LightningDataModule):
         super().__init__()
         self.samples, self.augmentation, self.steps, self.seed = samples, settings.augmentation, steps, seed
         self.da_mixture = settings.da.mixture
+        self.faint_share = recipe.faint_share
         self.random = np.random.default_rng(seed)
         self.labelled = self._draws(settings.mixture, recipe.batch_size, Split.TRAIN)
         self.simulated, self.measured = [], []
@@ -40,7 +43,7 @@ class StageData(LightningDataModule):
         draws = []
         for name, share in zip(mixture, shares(mixture, size), strict=True):
             events = self.samples[name].splits[split]
-            eligible = np.flatnonzero(events.rows.in_domain) if domain else np.arange(len(events))
+            eligible = np.flatnonzero(events.rows.in_domain) if domain else self._thinned(events)
             if not len(eligible):
                 raise UserError(
                     f"{self.samples[name].sources[0]}: no event of {name} passes the cut of domain adaptation; "
@@ -48,6 +51,12 @@ class StageData(LightningDataModule):
                 )
             draws.append(Draw(events, self.random.permutation(eligible), share))
         return draws
+
+    def _thinned(self, events: Events) -> Array:
+        """All bright events, and a share of the faint ones, which are most of the triggers and teach little."""
+        faint = events.rows.n_true_hits < FAINT_BELOW
+        some = self.random.permutation(np.flatnonzero(faint))[: math.ceil(self.faint_share * faint.sum())]
+        return np.concatenate([np.flatnonzero(~faint), some])
 
     def domain_validation(self) -> tuple[Events, Array]:
         """Validation events of both domains, cut and flipped as in training, and which of them are measured."""

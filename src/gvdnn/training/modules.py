@@ -26,6 +26,7 @@ from gvdnn.training import assessment
 from gvdnn.training.assessment import Assessment
 from gvdnn.training.batches import Batch
 from gvdnn.training.metrics import BackgroundAtRecall
+from gvdnn.training.optimizers import build_optimizer, build_schedule
 from gvdnn.training.samples import Samples
 from gvdnn.training.settings import (
     EasSuppressionSettings,
@@ -111,14 +112,8 @@ class StageModule(LightningModule, Generic[S]):
             )
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        settings = self.recipe.optimizer
-        optimizer = torch.optim.AdamW(self.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True)
-
-        def rate(step: int) -> float:
-            rise = (step + 1) / (settings.warmup * self.steps + 1)
-            return min(1.0, rise, 2 * (1 - step / self.steps) if settings.decay else 1.0)
-
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rate)
+        optimizer = build_optimizer(self, self.recipe.optimizer)
+        schedule = build_schedule(optimizer, self.recipe.optimizer, self.steps)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
 

@@ -93,7 +93,8 @@ class Stages(Settings):
     anais: Any  # checked when it is the stage that runs
 
 
-class Optimizer(Settings):
+class OptimizerSettings(Settings):
+    kind: Literal["adamw", "muon"]
     lr: PositiveFloat
     weight_decay: NonNegativeFloat
     warmup: float = Field(ge=0, lt=1)
@@ -105,8 +106,9 @@ class Recipe(Settings):
     """One stage's block of an encoder file."""
 
     architecture: Architecture
-    optimizer: Optimizer
+    optimizer: OptimizerSettings
     batch_size: int = Field(ge=4)
+    faint_share: float = Field(gt=0, le=1)
     domain_batch_size: PositiveInt
     domain_classifier: tuple[PositiveInt, ...]
 

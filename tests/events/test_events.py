@@ -56,6 +56,12 @@ def test_large_absolute_times_keep_their_nanoseconds(start):
     assert event(t=[start, start + 1, start + 5]).hits.t.tolist() == [-2, -1, 3]
 
 
+def test_long_ids_and_time_stamps_survive_a_gap_in_their_column():
+    hits, long = [dict.fromkeys("qtxyz", 1.0)], 2**60 + 1
+    rows = from_awkward(ak.Array([{"hits": hits, "event_id": v, "time_ns": v} for v in (long, None)])).rows
+    assert (rows.event_id.tolist(), rows.time_ns.tolist()) == ([str(long), None], [long, -1])
+
+
 def test_tilted_strings_are_found_from_x_and_y():
     prepared = event(x=[9.4, 10.6, 11.9, 49.3, 50.6, 10.5], y=[58, 58, 57, 31, 30, -1])
     assert count_strings(prepared, np.ones(6, bool)).tolist() == [3]
@@ -96,6 +102,7 @@ def test_splits_have_their_shares_even_for_keys_that_count_up():
 @pytest.mark.parametrize(
     ("record", "message"),
     [
+        ({"hits": [dict.fromkeys("qtxyz", 1.0)], "run": "first"}, "run must hold whole numbers"),
         ({"pulses": [1]}, "no field 'hits'; there are: pulses"),
         ({"hits": [{"q": 1, "t": 2}]}, "'hits' lacks x, y, z"),
         ({"hits": {"q": [1, 2], "t": [1], "x": [1], "y": [1], "z": [1]}}, "hits.q and hits.t differ in length"),

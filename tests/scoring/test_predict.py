@@ -84,6 +84,11 @@ def test_files_of_one_name_keep_distinct_ids_and_empty_entries_keep_their_rows(p
     assert (empty.entry, pd.isna(empty.cluster)) == (0, True)
 
 
+def test_a_group_that_is_named_twice_is_scored_once(predict, shared_data):
+    file = shared_data / "baikal/standins/mc.h5"
+    assert len(predict(f"input=[{file}:muatm,{file}]")) == 827 + 414 + 414
+
+
 def test_reconstructed_data_keeps_its_header_and_quality(predict, shared_data):
     table = predict(f"input={shared_data}/baikal/standins/exp_reco")
     assert (table.quality.sum(), set(table.run), set(table.cluster)) == (178, {406}, {7})

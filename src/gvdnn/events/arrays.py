@@ -7,6 +7,8 @@ import pyarrow as pa
 from gvdnn.events.table import FEATURES, Array, Columns, Events, offsets_of
 from gvdnn.runs.errors import UserError
 
+WHOLE_NUMBERS = ("entry", "season", "run", "cluster", "time_ns")
+
 
 def to_awkward(events: Events) -> ak.Array:
     """One record per event, with its row columns and a list `hits` of records."""
@@ -36,7 +38,7 @@ def from_awkward(array: ak.Array) -> Events:
         if name in FEATURES and column.dtype.kind not in "fiu":
             raise UserError(f"hits.{name} must hold numbers")
     flat = [name for name in array.fields if name != "hits" and array[name].ndim == 1 and not array[name].fields]
-    return Events(offsets_of(counts["t"]), columns, Columns({name: _column(array[name]) for name in flat}))
+    return Events(offsets_of(counts["t"]), columns, Columns({name: _row_column(name, array[name]) for name in flat}))
 
 
 def _records(columns: Columns) -> ak.contents.Content:
@@ -55,3 +57,15 @@ def _column(values: ak.Array) -> Array:
         return np.asarray(values.layout.data)
     column = ak.to_arrow(values, extensionarray=False)
     return np.zeros(0) if len(column) == 0 else np.asarray(column.to_numpy(zero_copy_only=False))
+
+
+def _row_column(name: str, values: ak.Array) -> Array:
+    """Ids become text and a missing whole number becomes -1, since NaN would turn long ones into rounded floats."""
+    if name == "event_id":
+        return np.asarray(ak.to_arrow(values, extensionarray=False).cast(pa.string()).to_numpy(zero_copy_only=False))
+    if name not in WHOLE_NUMBERS:
+        return _column(values)
+    try:
+        return np.asarray(ak.to_arrow(values, extensionarray=False).cast(pa.int64()).fill_null(-1))
+    except pa.ArrowException:
+        raise UserError(f"{name} must hold whole numbers, and is {values.type.content}") from None

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import PositiveInt
+from pydantic import PositiveInt, model_validator
 
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Events
@@ -31,6 +31,12 @@ class Scoring(Reading):
     dask: str | None
     workers: PositiveInt | None
     anais: Any  # for ANAIS models alone
+
+    @model_validator(mode="after")
+    def _workers_are_local(self) -> Self:
+        if self.workers and self.dask != "local":
+            raise ValueError("workers= goes with dask=local")
+        return self
 
 
 def score_files(config: dict[str, Any], output: Path) -> None:
@@ -102,6 +108,9 @@ def _tasks(job: Job, number: int, source: Source, size: int, account: Account) -
     tasks = []
     with noting(account.failures):
         for place, part in enumerate(job.reader.parts_of(source)):
+            if part.name in account.parts:  # as in [mc.h5, mc.h5:muatm]
+                continue
+            account.parts.add(part.name)
             with noting(account.failures), blame(part.name):
                 tasks += [Task(task_name(number, place, n), part, span) for n, span in enumerate(part.spans(size))]
     return tasks

@@ -15,6 +15,7 @@ from gvdnn.runs.output import MANIFEST, first_difference, write_json
 from gvdnn.scoring.tasks import Receipt, Task
 
 FORMAT_VERSION = 1
+SUMMARY = "_summary.json"  # written last, so it is never there while work is going on
 
 
 def task_name(source: int, part: int, span: int) -> str:
@@ -32,6 +33,7 @@ class Ledger:
         if (output / MANIFEST).exists():
             self._refuse_changes(json.loads((output / MANIFEST).read_bytes()), manifest)
         write_json(output / MANIFEST, manifest)
+        (output / SUMMARY).unlink(missing_ok=True)
         self._receipts.mkdir(exist_ok=True)
 
     def _refuse_changes(self, earlier: dict[str, Any], now: dict[str, Any]) -> None:

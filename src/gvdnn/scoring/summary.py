@@ -16,6 +16,7 @@ from gvdnn.pipeline.cascade import MAX_HITS, Pipeline
 from gvdnn.runs.console import say, show_table
 from gvdnn.runs.output import write_json
 from gvdnn.scoring.exports import CANDIDATE_COLUMNS, CANDIDATES_FILE, SCORE_COLUMNS, write_candidates
+from gvdnn.scoring.ledger import SUMMARY
 from gvdnn.scoring.tasks import Receipt, Task
 
 SHOWN = 20  # rows of a list on the screen
@@ -28,6 +29,7 @@ class Account:
     """The tasks' receipts, added up."""
 
     exclude: Exclusions
+    parts: set[str] = field(default_factory=set)
     shards: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     alarms: dict[tuple[object, ...], Finding] = field(default_factory=dict)
@@ -104,7 +106,7 @@ def summarise(shards: Sequence[Path], account: Account, pipeline: Pipeline, outp
         "false_candidates": false,
         "too_many_hits": tally.too_long,
     }
-    write_json(output / "_summary.json", summary)
+    write_json(output / SUMMARY, summary)
     write_candidates(tally.best, output / CANDIDATES_FILE)
 
     rows = [(cut, f"{left:,}", f"{left / max(flow['read'], 1):.3%}") for cut, left in flow.items()]

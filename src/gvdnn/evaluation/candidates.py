@@ -87,8 +87,9 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
     if "measured" not in metrics:
         return
     listing = metrics["measured"]
-    more = f"; the highest {len(listing):,} are listed" if len(listing) < metrics["total"] else ""
-    yield f"Candidates among the evaluated data: {metrics['total']:,}{more}."
+    sheets = sum("hits" in row for row in listing)
+    more = f" The highest {len(listing):,} are listed, and {sheets:,} have a sheet." * int(sheets < metrics["total"])
+    yield f"Candidates among the evaluated data: {metrics['total']:,}.{more}"
     yield _table("Candidates in the data, from the highest logit down", listing, folded=len(listing) > 10)
     for number, row in enumerate(listing, 1):
         if "hits" in row:

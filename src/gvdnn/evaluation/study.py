@@ -74,8 +74,8 @@ class Tally:
             self.bright.offer(events, rows.true_for_noise_filter, lots)
         else:
             kept["run"] = self._run_numbers(events)
-        if name == "known":  # those that the model likes least
-            self.listed.offer(events, np.ones(len(events), bool), rows.status + _unit(rows.nu_logit))
+        if name == "known":  # those that the cascade stops first, and among them the lowest logits
+            self.listed.offer(events, np.ones(len(events), bool), 1e4 * rows.status + np.nan_to_num(rows.nu_logit))
         else:
             self.listed.offer(events, rows.status == Status.candidate, -rows.nu_logit)
         self._rows.append(kept)
@@ -106,11 +106,6 @@ def _run_label(source: str, season: int, cluster: int, run: int) -> tuple[str, i
     if run < 0:
         return source, cluster
     return (run_name(season, cluster, run) if min(season, cluster) >= 0 else f"run {run}"), cluster
-
-
-def _unit(logits: Array) -> Array:
-    """In the same order, between 0 and 1. No score at all is lowest."""
-    return np.asarray(np.nan_to_num(0.5 + np.arctan(logits.astype(np.float64)) / 4))
 
 
 class Study:

@@ -127,5 +127,5 @@ def side_by_side(models: dict[str, Metrics]) -> Iterator[Block]:
     columns = [comparable(metrics) for metrics in models.values()]
     names = dict.fromkeys(name for column in columns for name in column)
     rows = [(name, *(column.get(name, "") for column in columns)) for name in names]
-    caption = "At fixed working points. The models share their events, so a difference is surer than the intervals say."
+    caption = "At fixed working points. The models share their events, so their errors are correlated."
     yield Table(caption, ("", *models), rows)

@@ -132,12 +132,12 @@ def draw(tables, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=200_000, help="of each sample")
+    parser.add_argument("--events", type=int, default=300_000, help="of each sample")
     parser.add_argument("--model", help="a folder with all three stages, for the figures that need a network")
-    parser.add_argument("--scored", type=int, default=50_000, help="events of each sample that the model scores")
+    parser.add_argument("--scored", type=int, default=40_000, help="events of each sample that the model scores")
     parser.add_argument("--picture")
     parser.add_argument("overrides", nargs="*", help="as for gvdnn.simulate")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     config = config_of("simulate", "sample=eas", *arguments.overrides)
     detector, simulation = Detector.named(config["detector"]), Simulation.parse(config["simulation"])
 

@@ -13,7 +13,6 @@ import pandas as pd
 from support import config_of
 
 import gvdnn
-from gvdnn.analysis.statistics import Proportion
 from gvdnn.analysis.style import panels, styled
 from gvdnn.events.detector import Detector
 from gvdnn.events.selection import Selection
@@ -21,7 +20,7 @@ from gvdnn.runs.console import show_table
 from gvdnn.simulation.samples import simulate
 from gvdnn.simulation.settings import Simulation
 
-FAKE_RATES = (1e-3, 1e-4, 1e-5, 1e-6)  # of triggered EAS
+FAKE_RATES = (1e-4, 1e-5, 1e-6)  # of triggered EAS
 SHARES = (
     *("zenith < 100", "zenith < 110", "zenith > 150", "n_muons == 1", "n_muons > 10"),
     *("h8s3", "energy > 1e5", "hits > 100"),
@@ -61,15 +60,13 @@ def savings(plain, weighted, setting):
         threshold = ranked.score[rates >= rate].iloc[0]
         cells = []
         for table in (plain, weighted):
-            found = Proportion.weighted((table.score > threshold).to_numpy(), table.weight.to_numpy())
-            cells.append(f"{found.value:.1e} ({found.low:.1e} to {found.high:.1e}), {found.passed:,} fakes")
-        fakes = weighted[weighted.score > threshold]
+            value, variance = share(table, table.score > threshold)
+            cells.append(f"{value:.1e} +- {np.sqrt(variance / len(table)):.1e} ({np.sum(table.score > threshold)})")
         value, variance = share(weighted, weighted.score > threshold)
-        # A few heavy fakes carry the variance, so its own error matters: resample them.
-        draws = np.random.default_rng(0).poisson(1, (1000, len(fakes)))
-        relative = fakes.weight.to_numpy() / weighted.weight.mean()
-        low, high = np.quantile(draws @ relative / (draws @ relative**2), (0.05, 0.95))
-        yield f"{rate:.0e}", *cells, f"{value * (1 - value) / variance:.3g} ({low:.3g} to {high:.3g})"
+        # The variance knows nothing of steep fakes that happened not to be drawn, and one of them weighs a lot.
+        heaviest = weighted.weight.max() / weighted.weight.mean()
+        cautious = (value + heaviest / len(weighted)) / (variance + heaviest**2 / len(weighted))
+        yield f"{rate:.0e}", *cells, f"{value * (1 - value) / variance:.1f}", f"{cautious:.1f}"
 
 
 @styled()
@@ -95,7 +92,7 @@ def draw(plain, weighted, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a folder with all three stages")
-    parser.add_argument("--events", type=int, default=500_000, help="in each of three samples")
+    parser.add_argument("--events", type=int, default=200_000, help="in each of three samples")
     parser.add_argument("--picture")
     parser.add_argument("overrides", nargs="*", help="as for gvdnn.simulate")
     arguments = parser.parse_intermixed_args()
@@ -109,8 +106,8 @@ def main():
     plain, weighted, setting = sample(0, False), sample(1, True), sample(2, True)
     title = f"Shares of {arguments.events:,} simulated EAS"
     show_table(title, ("", "plain", "weighted", "difference in sigma"), agreement(plain, weighted))
-    header = ("asked for", "plain", "weighted", "times fewer events")
-    show_table("Fake rates, with 90% intervals", header, savings(plain, weighted, setting))
+    header = ("asked for", "plain", "weighted", "times fewer events", "with one more steep fake")
+    show_table("Fake rates, their standard errors and (fakes)", header, savings(plain, weighted, setting))
     if arguments.picture:
         draw(plain, weighted, arguments.picture)
 

@@ -11,7 +11,7 @@ eas:
   max_muons: 400
   separation: 26.0  # the median distance between two muons of a bundle, before the trigger
   horizon: false  # true draws more bundles near the horizon, and gives them weights that restore the spectrum
-  horizon_boost: [[94.0, 3000.0], [100.0, 300.0], [110.0, 15.0], [125.0, 1.0]]  # a zenith, and how many times more
+  horizon_boost: [[94.0, 500.0], [105.0, 80.0], [115.0, 16.0], [130.0, 1.0]]  # a zenith, and how many times more
 
 nu_atm:
   zenith: [0.0, 90.0]

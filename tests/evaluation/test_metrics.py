@@ -90,6 +90,12 @@ def test_hit_precision_and_recall_match_a_count_by_hand(results, pipeline, files
     assert (found["precision"].value, found["recall"].value) == pytest.approx((both / called, both / true), rel=1e-4)
 
 
+def test_directions_are_fitted_to_neutrinos_that_pass_and_beat_a_guess(results):
+    found = results["directions"]["nu_cosm"]
+    assert [numbers["events"] for numbers in found.values()] == [15] * 3
+    assert found["network"]["median_degrees"].value < 45
+
+
 def test_halving_all_logits_changes_no_comparison(results, pipeline, files, settings):
     stages = {}
     for name, stage in pipeline.stages.items():

@@ -29,10 +29,7 @@ PROBE_WIDTHS, PROBE_STEPS = (32, 16, 1), 200  # the shape of the paper's domain 
 
 def measure(study: Study) -> Metrics:
     metrics: Metrics = {"probes": {}}
-    sides = [
-        tally.common.events(study.evaluation.sizes.probe)
-        for tally in classes_in(study.samples, ("eas", "exp")).values()
-    ]
+    sides = [tally.common.events() for tally in classes_in(study.samples, ("eas", "exp")).values()]
     if len(sides) == 2 and min(map(len, sides)) >= MIN_EVENTS:
         metrics["probes"] = {stage: _of_stage(study, stage, *sides) for stage in study.cards}
     if study.pseudo:

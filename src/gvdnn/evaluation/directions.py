@@ -11,7 +11,6 @@ from gvdnn.evaluation.drawing import LABELS, add_legend
 from gvdnn.evaluation.noise import standard_mask
 from gvdnn.evaluation.study import Metrics, Study, Tally, neutrinos_in
 from gvdnn.evaluation.tails import median_of
-from gvdnn.pipeline.predictions import Status
 
 ANGLES = np.geomspace(0.1, 180, 40)  # degrees
 METHODS = {"network": BLUE, "scan-fit": RED, "true": GREY}
@@ -27,11 +26,9 @@ def measure(study: Study) -> Metrics:
 
 def _errors(study: Study, tally: Tally) -> Metrics:
     """Of the neutrinos that pass every stage. A fit that fails counts as 180 degrees off."""
-    if not len(events := tally.common.events()):
+    if not len(events := tally.passed.events()):
         return {}
-    rows = events.rows
-    usable = (rows.status >= Status.candidate) & np.isfinite(rows.zenith + rows.azimuth) & (rows.weight > 0)
-    if not len(events := events.take(np.flatnonzero(usable)[: study.evaluation.sizes.fits])):
+    if not len(events := events.take(np.isfinite(events.rows.zenith + events.rows.azimuth) & (events.rows.weight > 0))):
         return {}
     true, weights, metrics = unit_vectors(events.rows.zenith, events.rows.azimuth), events.rows.weight, {}
     for method, mask in zip(METHODS, (study.signal(events), standard_mask(events), events.hits.signal), strict=True):

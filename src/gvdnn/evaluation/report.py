@@ -94,7 +94,8 @@ def _inputs(metrics: Metrics) -> Iterator[Block]:
     yield (
         f"Intervals are central {CONFIDENCE:.0%} ones from the effective sample size, so a limit holds at "
         f"{(1 + CONFIDENCE) / 2:.0%}. Shares are weighted and counts are not. Where the two classes of neutrinos are "
-        "taken together, they have equal weights of triggers. Zenith is the direction of motion."
+        "taken together, they have equal weights of triggers. Zenith is the direction of motion. "
+        "Figures leave out bins with few events; metrics.json has them all."
     )
     yield sample_table(metrics["samples"])
     for name, model in metrics["models"].items():

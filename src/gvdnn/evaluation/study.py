@@ -46,9 +46,9 @@ class Lowest:
         """From the lowest rank up."""
         if not self._parts:
             return Events.none()
-        events = Events.concatenate(self._parts)
-        self._parts = [events.take(np.argsort(events.rows.rank, kind="stable")[: self._size])]
-        return self._parts[0].take(np.arange(len(self._parts[0]))[:size])
+        events, self._parts = Events.concatenate(self._parts), []  # the parts are freed before the next copy
+        self._parts = [events := events.take(np.argsort(events.rows.rank, kind="stable")[: self._size])]
+        return events if size is None or size >= len(events) else events.take(np.arange(size))
 
 
 class Tally:
@@ -57,8 +57,9 @@ class Tally:
     def __init__(self, evaluation: Evaluation) -> None:
         sizes = evaluation.sizes
         self.bright = Lowest(max(sizes.hits, sizes.fits))  # they pass the noise filter's selection on true hits
-        self.common = Lowest(max(sizes.probe, sizes.fits))  # they pass the selection that data and MC share
+        self.common = Lowest(sizes.probe)  # they pass the selection that data and MC share
         self.quality = Lowest(sizes.probe)  # they pass the ten quality cuts
+        self.passed = Lowest(sizes.fits)  # they pass every stage
         self.listed = Lowest(max(evaluation.candidates, evaluation.sheets))
         self.runs: dict[tuple[str, int], int] = {}  # a name and cluster, and their number in the column `run`
         self.reconstructed = False
@@ -68,16 +69,17 @@ class Tally:
         rows, lots = events.rows, lots_of(events.rows.key)
         self.reconstructed |= is_reconstructed(rows)
         kept = rows.only(*ROWS, *FLAGS)
-        self.common.offer(events, rows.common, lots)
-        self.quality.offer(events, rows.quality, lots)
+        if name in ("eas", "exp"):
+            self.common.offer(events, rows.common, lots)
+            self.quality.offer(events, rows.quality, lots)
         if name in CLASSES:
             self.bright.offer(events, rows.true_for_noise_filter, lots)
-        else:
-            kept["run"] = self._run_numbers(events)
+            self.passed.offer(events, rows.common & (rows.status >= Status.candidate), lots)
         if name == "known":  # those that the cascade stops first, and among them the lowest logits
             self.listed.offer(events, np.ones(len(events), bool), 1e4 * rows.status + np.nan_to_num(rows.nu_logit))
-        else:
+        if name == "exp":
             self.listed.offer(events, rows.status == Status.candidate, -rows.nu_logit)
+            kept["run"] = self._run_numbers(events)
         self._rows.append(kept)
 
     @cached_property

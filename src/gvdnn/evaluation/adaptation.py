@@ -155,6 +155,8 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
         yield Picture("umap", "UMAP of the latent vectors, without weights (the paper's figure 13).", figure)
     elif probes:
         yield "umap=true adds the paper's figure 13, a map of the latent vectors."
+    else:
+        yield f"The probe and the UMAP need {MIN_EVENTS} selected events in each of data.eas and data.exp."
     if truth := metrics.get("truth"):
         promised = {name: percent(share) for name, share in truth["mc"].items()}
         cells = [(name, promised.get(name, ""), percent(share)) for name, share in truth["pseudo_data"].items()]

@@ -14,6 +14,9 @@ hydra:
   sweep:
     dir: ${output}
     subdir: ${hydra.job.num}
+  callbacks:
+    sweep_folder:
+      _target_: gvdnn.runs.command.SweepFolder
   help:
     template: |
       ${hydra.help.header}

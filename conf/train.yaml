@@ -11,11 +11,16 @@ defaults:
   - trainer: default
   - logger: wandb
   - _self_
+  - experiment: null
 
 stage: all  # eas_suppression | noise_filter | nu_selection | all | anais
 upstream: null  # for nu_selection: a model with a noise filter; without it, one is trained first
+init:  # fine-tuning
+  model: null  # each stage starts from the same stage of this model,
+  stage: null  # or from this one stage's encoder
+  freeze: false  # true trains only the head
 seed: 0
-cache: ${oc.env:GVDNN_CACHE,'~/.cache/gvdnn'}  # simulated events are kept here
+cache: ${oc.env:GVDNN_CACHE,'~/.cache/gvdnn'}  # samples are kept here, and shared between jobs
 
 da:
   max_lambda: null  # overrides each stage's own

@@ -4,6 +4,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from support import SMALL_SAMPLES, run_command
 
@@ -19,14 +20,21 @@ def shared_data():
     return Path(os.environ["GVDNN_TEST_DATA"]).resolve()
 
 
+@pytest.fixture(scope="session")
+def session_folder(tmp_path_factory):
+    """One for all of xdist's workers."""
+    folder = tmp_path_factory.getbasetemp()
+    return folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+
+
 @pytest.fixture(scope="session", autouse=True)
-def private_environment(tmp_path_factory):
+def private_environment(tmp_path_factory, session_folder):
     """Tests use neither the user's cache nor their W&B account."""
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("WANDB_")]:
             patch.delenv(name)
         for name in ("GVDNN_CACHE", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"):
-            patch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
+            patch.setenv(name, str(session_folder / name.lower()))
         patch.setenv("NETRC", str(tmp_path_factory.mktemp("home") / "netrc"))
         yield
 
@@ -38,9 +46,14 @@ def gvdnn(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory, private_environment):
+def trained(session_folder, private_environment):
     """A short run of all three stages on the simulator: its output folder, and what it printed."""
-    output = tmp_path_factory.mktemp("trained") / "run"
-    result = run_command(output.parent, "train", "stage=all", "output=run", "trainer.max_steps=120", *SMALL_SAMPLES)
-    assert result.returncode == 0, result.stderr
-    return SimpleNamespace(output=output, model=output / "model", stdout=result.stdout)
+    printed = session_folder / "printed.txt"
+    with FileLock(session_folder / "training.lock"):
+        if not printed.exists():
+            settings = ("stage=all", "trainer.max_steps=120", "trainer.validation_events=500", *SMALL_SAMPLES)
+            result = run_command(session_folder, "train", *settings, "output=run")
+            assert result.returncode == 0, result.stderr
+            printed.write_text(result.stdout)
+    output = session_folder / "run"
+    return SimpleNamespace(output=output, model=output / "model", stdout=printed.read_text())

@@ -1,8 +1,11 @@
 """What tests of several packages build their cases from."""
 
+import json
+import struct
 import subprocess
 import sys
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 from hydra import compose, initialize_config_module
@@ -73,3 +76,29 @@ def peak_memory(*arguments):
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == 'darwin' else 1024))"
     )
     return int(subprocess.check_output([sys.executable, "-c", script, sys.executable, *map(str, arguments)]))
+
+
+def read_wandb(output):
+    """What an offline run would upload. The file is LevelDB's log: records in 32 kB blocks, after a 7-byte header."""
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    (path,) = output.glob("wandb/offline-run-*/*.wandb")
+    run = SimpleNamespace(history=set(), summary={}, artifact_files=set())
+    data, place, message = path.read_bytes(), 7, b""
+    while place + 7 <= len(data):
+        if (left := 32768 - place % 32768) < 7:
+            place += left
+            continue
+        _, length, kind = struct.unpack_from("<IHB", data, place)
+        message, place = message + data[place + 7 : place + 7 + length], place + 7 + length
+        if kind in (1, 4):  # a whole record, or its last piece
+            record, message = Record.FromString(message), b""
+            if record.HasField("run"):
+                run.group = record.run.run_group
+                run.config = {item.key: json.loads(item.value_json) for item in record.run.config.update}
+            if record.HasField("exit"):
+                run.exit_code = record.exit.exit_code
+            run.history |= {item.key or item.nested_key[0] for item in record.history.item}
+            run.summary |= {item.key: json.loads(item.value_json) for item in record.summary.update}
+            run.artifact_files |= {entry.path for entry in record.artifact.manifest.contents}
+    return run

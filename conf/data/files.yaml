@@ -4,7 +4,7 @@ eas: null
 nu_atm: null
 nu_cosm: null
 exp: null  # measured events; without them there is no domain adaptation
-events:  # at most so many are drawn, evenly from all files; a million take about 2.5 GB
+events:  # about so many at most are drawn, evenly from all files; a million take 2.2 GB of the cache
   eas: 1000000
   nu_atm: 500000
   nu_cosm: 500000

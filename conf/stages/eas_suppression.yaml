@@ -1,6 +1,7 @@
 # Removes most air showers (EAS) from the raw hits, and keeps nearly all neutrinos.
 events: 500000  # labelled events to train on, counting repeats
 mixture: {eas: 2, nu_atm: 1, nu_cosm: 1}
+weighted: false  # true puts the events' weights into the loss, with a mean of 1 in each class
 focal_gamma: 2.0
 min_true_hits: 6  # a neutrino with fewer true signal hits counts as background
 augmentation:

@@ -1,6 +1,7 @@
 # Tells Cherenkov light from noise, hit by hit, and estimates each hit's |t_res|.
 events: 180000  # labelled events to train on, counting repeats
 mixture: {eas: 2, nu_atm: 1, nu_cosm: 1}
+weighted: false  # true puts the events' weights into the loss, with a mean of 1 in each class
 t_res_weight: 0.5  # the paper's k1
 t_res_knee: 15.0  # ns; larger errors count logarithmically
 augmentation:

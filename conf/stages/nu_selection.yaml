@@ -1,6 +1,7 @@
 # Picks neutrino candidates, from the hits that the noise filter keeps.
 events: 300000  # labelled events to train on, counting repeats
 mixture: {eas: 2, nu_atm: 1, nu_cosm: 1}
+weighted: false  # true puts the events' weights into the loss, with a mean of 1 in each class
 focal_gamma: 2.0
 min_true_hits: 0  # a neutrino with fewer true signal hits counts as background
 min_hits: 5  # events that keep fewer are neither trained on nor scored

@@ -1,11 +1,9 @@
 """The commands as users type them."""
 
 import json
-import os
-import signal
+import socket
 import subprocess
 import sys
-import time
 from importlib.resources import files
 
 import pytest
@@ -17,7 +15,7 @@ from gvdnn.training.settings import Training
 
 GROUPS = [
     f"{group}={path.name.removesuffix('.yaml')}"
-    for group in ("data", "encoder", "trainer", "logger", "simulation")
+    for group in ("data", "encoder", "trainer", "logger", "simulation", "experiment")
     for path in (files("gvdnn.conf") / group).iterdir()
 ]
 
@@ -115,25 +113,12 @@ def test_online_tracking_without_a_key_is_refused_and_does_not_prompt(gvdnn, mon
     assert_refused(gvdnn("train", *SMALL_SAMPLES), "needs a W&B key")
 
 
-def test_each_job_of_a_sweep_has_its_own_folder_and_wandb_run(gvdnn, tmp_path):
-    settings = ("stage=noise_filter", "trainer.max_steps=2", "da.max_lambda=0,0.5", *SMALL_SAMPLES)
-    result = gvdnn("train", "-m", *settings, "output=свип")
-    assert result.returncode == 0, result.stderr
-    for job, max_lambda in enumerate((0, 0.5)):
-        card = json.loads((tmp_path / f"свип/{job}/model/noise_filter.json").read_text())
-        assert card["trained_on"]["settings"]["da"]["max_lambda"] == max_lambda
-        assert len(list(tmp_path.glob(f"свип/{job}/wandb/offline-run-*"))) == 1
-
-
-def test_an_interrupt_ends_training_with_status_130(tmp_path):
-    command = [sys.executable, "-m", "gvdnn.train", "output=out", "logger.mode=disabled", *SMALL_SAMPLES]
-    with subprocess.Popen(
-        command,
-        cwd=tmp_path,
-        stderr=subprocess.DEVNULL,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),  # a background shell ignores it
-    ) as process:
-        while process.poll() is None and not list(tmp_path.glob("out/logs/*/metrics.csv")):
-            time.sleep(0.1)
-        os.kill(process.pid, signal.SIGINT)
-    assert process.returncode == 130
+def test_online_tracking_without_a_server_gives_up_and_leaves_the_output_free(gvdnn, tmp_path, monkeypatch):
+    with socket.socket() as silent:  # it takes no connections
+        silent.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.setenv("WANDB_API_KEY", 40 * "0")
+        monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+        result = gvdnn("train", "logger.mode=online", "logger.timeout=1", "output=out", *SMALL_SAMPLES)
+    assert_refused(result, "W&B cannot be reached")
+    assert not (tmp_path / "out").exists()

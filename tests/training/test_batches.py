@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -6,7 +8,8 @@ from support import SMALL_SAMPLES, config_of, simulated
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.selection import count_clustered
 from gvdnn.events.table import Columns, Events
-from gvdnn.pipeline.stage import Stage
+from gvdnn.networks.models import Output
+from gvdnn.pipeline.stage import Stage, score
 from gvdnn.training import samples as sampling
 from gvdnn.training.batches import augment
 from gvdnn.training.datamodule import StageData
@@ -41,12 +44,13 @@ def test_a_batch_is_a_pure_function_of_seed_step_and_rank(training, samples):
         assert not torch.equal(hits(0, 5, 1)[:100], other[:100])
 
 
-def test_every_step_mixes_two_one_one_and_equal_domain_samples(training, samples):
+@pytest.mark.parametrize("rank", [0, 1])
+def test_every_step_of_every_rank_mixes_two_one_one_and_equal_domain_samples(training, samples, rank):
     data, recipe = data_of("eas_suppression", training, samples), training.encoder["eas_suppression"]
     quarter, domain = recipe.batch_size // 4, recipe.domain_batch_size
     assert [draw.size for draw in data.labelled] == [2 * quarter, quarter, quarter]
     assert [(draw.size, draw.events.rows.neutrino[0]) for draw in data.simulated] == [(domain / 2, 0), (domain / 2, 1)]
-    batch = data.batches()[3]
+    batch = data.batches(rank, n_ranks=2)[3]
     assert batch.neutrino.tolist() == [False] * 2 * quarter + [True] * 2 * quarter
     assert batch.measured.tolist() == [False] * domain + [True] * domain
     assert len(batch.events.offsets) - 1 == 4 * quarter + 2 * domain
@@ -58,7 +62,7 @@ def test_batches_hold_only_training_events_and_repeat_none_before_all_are_seen(t
     keys = np.concatenate([draw.at(turn).rows.key for turn in range(len(draw.order) // draw.size)])
     assert len(set(keys)) == len(keys)
     assert set(split_of(keys)) == {Split.TRAIN}
-    assert set(split_of(data.validation[0].at(0).rows.key)) == {Split.VALIDATION}
+    assert set(split_of(data.validation.rows.key)) == {Split.VALIDATION}
 
 
 def test_faint_events_are_thinned_among_the_labelled_ones_only(training, samples):
@@ -90,13 +94,13 @@ def test_measured_events_carry_no_truth_into_training(samples):
     assert set(samples["exp"].splits[Split.TRAIN].hits) == {"q", "t", "x", "y", "z", "string"}
 
 
-def test_the_last_stage_sees_every_sample_behind_the_noise_filter(trained, samples):
+def test_the_last_stage_sees_every_sample_behind_the_noise_filter(trained, training, samples):
     noise_filter = Stage.load(trained.model, "noise_filter")
     for name in ("eas", "exp"):
         before = samples[name].splits[Split.TEST]
-        probability = 1 / (1 + np.exp(-sampling.scores_of(noise_filter.network, before, "")[:, 0]))
+        probability = 1 / (1 + np.exp(-score(noise_filter.network, before)[:, 0]))
         kept = before.count(probability > 0.8)
-        after = samples[name].behind(noise_filter, 5, name).splits[Split.TEST]
+        after = samples[name].behind(noise_filter, 5, name, training.cache).splits[Split.TEST]
         assert after.n_hits.tolist() == kept[kept >= 5].tolist()
         assert len(after)
 
@@ -130,10 +134,12 @@ def test_a_sample_is_drawn_evenly_across_and_within_files_in_any_order():
         return Events(np.zeros(1001, np.int64), Columns(), Columns(key=keys))
 
     def drawn(numbers):
-        return np.sort(Events.concatenate(list(sampling.drawn(map(file, numbers), 2000, "eas"))).rows.key).astype(int)
+        return np.sort(Events.concatenate(list(sampling.drawn(map(file, numbers), 10_000, 2000, []))).rows.key).astype(
+            int
+        )
 
     keys = drawn(range(10))
-    assert len(keys) == 2000
+    assert len(keys) == pytest.approx(2000, abs=120)
     assert keys.tolist() == drawn(reversed(range(10))).tolist()
     assert np.bincount(keys // 500) == pytest.approx(np.full(20, 100), abs=35)
 
@@ -143,3 +149,21 @@ def test_the_validation_metric_ranks_logits_that_a_sigmoid_would_saturate():
     metric.update(torch.tensor([40.0, 43.0]), torch.tensor([True, True]))
     metric.update(torch.tensor([0.2, 0.9, 42.0, 44.0]), torch.zeros(4, dtype=bool))
     assert metric.compute() == 0.25
+
+
+def test_weights_enter_the_loss_only_when_asked_and_each_class_keeps_its_share(training, samples):
+    events = samples["eas"].splits[Split.TRAIN]
+    heavy = events.with_rows(weight=np.where(events.rows.key % 2 == 0, 50, 0).astype(np.float32))
+    samples = samples | {"eas": replace(samples["eas"], splits=samples["eas"].splits | {Split.TRAIN: heavy})}
+    settings, recipe = training.of_stage("noise_filter"), training.encoder["noise_filter"]
+    plain, weighted = (
+        StageData(samples, settings.model_copy(update={"weighted": flag}), recipe, 1, 100, 0).batches()[0]
+        for flag in (False, True)
+    )
+    assert set(plain.weight.tolist()) == {1}
+    assert sorted(set(weighted.weight[~weighted.neutrino].tolist())) == pytest.approx([0, 2], abs=0.2)
+
+    module = MODULES["noise_filter"](settings, recipe, 1)
+    scores = torch.ones(len(weighted.events.values), 2, requires_grad=True)
+    sum(module.task_losses(Output(None, scores, None), weighted).values()).backward()
+    assert torch.equal(scores.grad[: len(weighted.signal)].any(dim=1), weighted.hit_weight > 0)

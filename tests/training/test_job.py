@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from support import SMALL_SAMPLES, config_of
+from support import SMALL_SAMPLES, config_of, read_wandb
 
 import gvdnn
 from gvdnn.events.keys import Split
@@ -19,7 +19,7 @@ from gvdnn.training.optimizers import MuonAndAdamW
 from gvdnn.training.samples import load_samples
 from gvdnn.training.settings import Training
 
-QUICK = ("logger.mode=disabled", "trainer.max_steps=3", "trainer.validations=1")
+QUICK = ("logger.mode=disabled", "trainer.max_steps=3", "trainer.validations=1", "trainer.validation_events=200")
 
 
 def card(output, stage):
@@ -50,6 +50,18 @@ def test_every_stage_records_the_events_that_it_has_seen(trained, samples):
     for stage in gvdnn.Pipeline.load(trained.model).stages.values():
         seen = {split: np.isin(events.rows.key, stage.seen).mean() for split, events in samples["eas"].splits.items()}
         assert seen == {Split.TRAIN: 1, Split.VALIDATION: 1, Split.TEST: 0}
+
+
+def test_the_offline_wandb_run_holds_config_losses_figures_plots_and_model(trained):
+    run = read_wandb(trained.output)
+    assert run.config["stages"]["noise_filter"]["da"]["mixture"] == {"eas": 2, "nu_atm": 1, "nu_cosm": 1}  # resolved
+    terms = ("class_loss", "t_res_loss", "screen_loss", "domain_loss", "domain_accuracy", "lambda")
+    assert {f"noise_filter-train/{term}" for term in terms} | {"nu_selection-train/focal_loss"} <= run.history
+    assert {f"{stage}/working_points" for stage in STAGES} <= run.history
+    recall = card(trained.output, "eas_suppression")["metrics"]["recall"]
+    assert run.summary["eas_suppression/recall"] == recall
+    assert run.artifact_files == {path.name for path in trained.model.iterdir()}
+    assert run.exit_code == 0
 
 
 def test_the_stages_learn(trained):
@@ -158,7 +170,7 @@ def test_the_published_encoder_trains_behind_an_upstream_filter_into_a_whole_mod
 
 
 def test_without_an_upstream_model_the_noise_filter_is_trained_first(tmp_path, capsys):
-    train(tmp_path, "stage=nu_selection", "trainer.max_steps=40")
+    train(tmp_path, "stage=nu_selection")
     assert "noise_filter is trained first" in capsys.readouterr().out
     assert list(gvdnn.Pipeline.load(tmp_path).stages) == ["noise_filter", "nu_selection"]
 
@@ -175,6 +187,27 @@ def test_a_loss_that_turns_nan_stops_the_run_and_saves_no_model(tmp_path):
     assert not (tmp_path / "model").exists()
 
 
+def test_fine_tuning_a_frozen_encoder_changes_only_the_head_and_remembers_what_was_seen(trained, tmp_path):
+    train(tmp_path, "stage=eas_suppression", f"init.model={trained.model}", "init.freeze=true", "seed=1")
+    before, after = (gvdnn.Pipeline.load(model).stages["eas_suppression"] for model in (trained.model, tmp_path))
+    same = {name: torch.equal(w, before.network.state_dict()[name]) for name, w in after.network.state_dict().items()}
+    assert all(is_same == name.startswith("encoder.") for name, is_same in same.items())
+    assert after.card.trained_on.started_from == before.card.weights_sha256
+    assert set(before.seen) < set(after.seen)
+
+
+def test_a_stage_can_share_another_stages_encoder_if_it_has_its_shape(trained, tmp_path):
+    shared = (f"init.model={trained.model}", "init.stage=noise_filter", "init.freeze=true")
+    train(tmp_path, "stage=nu_selection", f"upstream={trained.model}", *shared)
+    stages = gvdnn.Pipeline.load(tmp_path).stages
+    for name in ("blocks.2.project_in.weight", "embedding.pair_in.weight"):
+        assert torch.equal(*(stages[stage].network.encoder.state_dict()[name] for stage in STAGES[1:]))
+    with pytest.raises(
+        gvdnn.UserError, match=r"its noise_filter has another shape than encoder\.eas_suppression: heads"
+    ):
+        train(tmp_path / "other", "stage=eas_suppression", *shared)
+
+
 LAYOUTS = {
     "root": ("mc/muatm", "mc/nuatm/*.root", "mc/nue2/1000.root", "exp"),
     "hdf5": ("mc.h5:muatm", "mc.h5:nuatm", "mc.h5:nue2", "exp.h5:exp_full"),
@@ -188,7 +221,7 @@ def files(shared_data, layout, **changes):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_all_stages_train_from_the_collaborations_files(shared_data, tmp_path, layout):
-    train(tmp_path, "stage=all", "trainer.max_steps=25", *files(shared_data, layout))
+    train(tmp_path, "stage=all", *files(shared_data, layout))
     assert list(gvdnn.Pipeline.load(tmp_path).stages) == list(STAGES)
     trained_on = card(tmp_path, "eas_suppression")["trained_on"]
     assert (trained_on["simulated"], trained_on["adapted"]) == (False, True)

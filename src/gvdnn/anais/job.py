@@ -37,13 +37,13 @@ class Simulation(Settings):
 
 
 def train_anais(config: Config, output: Path) -> float:
-    """Returns the gain over the old cuts on the tuning events, so that a sweep leaves the reported ones unseen."""
+    """Returns the old cuts' sensitivity over the model's, on the tuning events: a sweep leaves the others unseen."""
     from gvdnn.anais import report
     from gvdnn.anais.samples import load_samples
     from gvdnn.anais.settings import Stage
     from gvdnn.anais.study import run_study
     from gvdnn.analysis.page import provenance_of
-    from gvdnn.runs.tracking import Tracking, tracked
+    from gvdnn.runs.tracking import Tracking, log_model, tracked
 
     stage, tracking = Stage.parse(config["stages"]["anais"], "stage"), Tracking.parse(config["logger"], "logger")
     seed = Seed.parse({"seed": config["seed"]}).seed
@@ -57,10 +57,11 @@ def train_anais(config: Config, output: Path) -> float:
     page.write(output / "report.html", pdfs=output / "figures")
     with tracked(tracking, output, config) as run:
         run.log(metrics | metrics["filters"][study.model])
+        log_model(run, output / "model")
     for table in (report.status_table(study), report.summary_table(study)):
         show_table(table.caption, table.header, table.rows)
     say("\n".join([*page.notices, page.title, f"Model: {output / 'model'}", f"Report: {output / 'report.html'}"]))
-    return study.gain(study.model, tuned=True) or 0.0
+    return 1 / max(study.gain(study.model, tuned=True) or 0, 1e-6)
 
 
 def _save_model(study: "Study", metrics: dict[str, Any], folder: Path) -> None:

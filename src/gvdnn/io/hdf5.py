@@ -135,6 +135,12 @@ class NormalisedPart(Hdf5Part):
             with h5py.File(path) as file:
                 _refuse_absent_class(Datasets(file[split], None), only)
 
+    def count(self) -> int:
+        if not self.only:
+            return super().count()
+        with h5py.File(self.path) as file:
+            return sum(_class_counts(Datasets(file[self.group], None), self.only))
+
     def _chunk(self, datasets: Datasets, entries: range) -> Events:
         events = super()._chunk(datasets, entries)
         mean, spread = (datasets.group.file[f"norm_param/{name}"][:].astype(np.float64) for name in ("mean", "std"))
@@ -149,9 +155,13 @@ def _of_class(ids: Array, name: str) -> Array:
     return np.strings.startswith(ids.astype(str), f"{name}_")
 
 
+def _class_counts(datasets: Datasets, name: str) -> Iterator[int]:
+    for block in pieces(range(len(datasets["ev_ids"])), 1_000_000):
+        yield int(_of_class(datasets.rows("ev_ids", block), name).sum())
+
+
 def _refuse_absent_class(datasets: Datasets, name: str) -> None:
-    blocks = pieces(range(len(datasets["ev_ids"])), 1_000_000)
-    if blocks and not any(_of_class(datasets.rows("ev_ids", block), name).any() for block in blocks):
+    if len(datasets["ev_ids"]) and not any(_class_counts(datasets, name)):
         example = datasets["ev_ids"][0].decode()
         raise UserError(f"no id in {datasets.group.name[1:]} starts with {name}_; they look like {example}")
 

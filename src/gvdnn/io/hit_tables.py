@@ -34,6 +34,9 @@ class HitTable(Part):
     def spans(self, size: int) -> list[range]:
         return [EVERYTHING]
 
+    def count(self) -> int:
+        return len(set().union(*(rows.identity.unique() for rows in self._rows())))
+
     def read(self, span: range) -> Iterator[Events]:
         """Events in the order of their first rows. Their rows need not be adjacent, so a first pass finds the last."""
         tallies = [

@@ -29,6 +29,10 @@ class Part(ABC):
     def spans(self, size: int) -> list[range]:
         """All entries, in runs of about `size` that can be read apart from each other."""
 
+    def count(self) -> int:
+        """The number of entries, if possible without reading them."""
+        return sum(map(len, self.spans(EVERYTHING.stop)))
+
     @abstractmethod
     def read(self, span: range) -> Iterator[Events]:
         """Chunks with the row column `entry`, not yet prepared. `span` is one of `spans`, or `EVERYTHING`."""

@@ -60,6 +60,12 @@ class Reader:
         self.footprint = Footprint.of(self.detector) if self.detector else None
         self.exclusions = exclusions
 
+    @property
+    def description(self) -> dict[str, object]:
+        """All that decides what it makes of a file."""
+        settings = {"format": self.format, "detector": self.detector, "exclude": self.exclusions}
+        return {name: value and value.model_dump() for name, value in settings.items()}
+
     def known_detector(self) -> Detector:
         if not self.detector:
             raise UserError("this format names no detector, so detector= is required")

@@ -24,6 +24,12 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def stamp(path: Path) -> list[object]:
+    """Place, size and time stand for a file's content: hashing a terabyte would take as long as reading it."""
+    status = path.stat()
+    return [str(path.resolve()), status.st_size, status.st_mtime_ns]
+
+
 def expand(sources: Sources, suffixes: Collection[str]) -> list[Source]:
     """The files that `sources` names, each once. A folder stands for all files below it with one of `suffixes`."""
     patterns = [sources] if isinstance(sources, str | os.PathLike) else sources

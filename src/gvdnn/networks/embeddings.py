@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from gvdnn.networks import geometry
 from gvdnn.networks.architecture import LightconeInput, LinearInput
 from gvdnn.networks.ragged import Ragged
 
 PAIRS_AT_ONCE = 1 << 20  # bounds the memory that one very long event takes
+# In simulated Baikal-GVD events, a hit's log-odds of being signal are close to slope * (rank - even). A screen
+# learns what to add to that, and so prunes and filters from its first step.
+FIRST_GUESS_SLOPE, FIRST_GUESS_EVEN = 1.8, 6.5
 
 
 class Tokens(NamedTuple):
@@ -70,9 +74,9 @@ class LightconeEmbedding(nn.Module):
 
     def forward(self, events: Ragged) -> Tokens:
         described = events.map(self._describe, all_pairs=False)
-        weight, features, screened = described[:, 0], described[:, 1:], None
+        weight, rank, features, screened = described[:, 0], described[:, 1:2], described[:, 2:], None
         if self.settings.screen is not None:
-            screened = self.screen(features)
+            screened = self.screen(features) + pad(FIRST_GUESS_SLOPE * (rank - FIRST_GUESS_EVEN), (0, 1))
             logit = screened[:, 0].detach()
             best = torch.segment_reduce(logit, "max", offsets=events.offsets)
             cut = (best - 1).clamp(max=self.settings.screen)  # an event's best hit always passes
@@ -81,7 +85,7 @@ class LightconeEmbedding(nn.Module):
         return Tokens(self.hit(features[index]), index, weight[index], screened)
 
     def _describe(self, hits: Tensor, mask: Tensor) -> Tensor:
-        """(events, length, 1 + features): each hit's weight, which is 0 outside the best, and its features."""
+        """(events, length, 2 + features): each hit's weight, which is 0 outside the best, its rank and its features."""
         coincident = geometry.coincidences(hits, mask)
         rank = geometry.prominence(hits, mask, coincident)
         weight = torch.ones_like(rank)
@@ -91,7 +95,7 @@ class LightconeEmbedding(nn.Module):
             weight = ((rank - cut) / 0.05).clamp(0, 1)
         charge = (hits[..., :1].clamp(max=100) + 0.1).log()
         features = coincident.flatten(1, 2).mT, geometry.from_anchor(hits, rank), charge, hits[..., 2:] / self.scale
-        return torch.cat([weight[..., None], *features], dim=-1)
+        return torch.cat([weight[..., None], rank[..., None], *features], dim=-1)
 
     def relate(self, hits: Tensor, tokens: Tensor, log_weight: Tensor) -> tuple[Tensor, Tensor]:
         """Use each pair's geometry twice, for one padded piece.

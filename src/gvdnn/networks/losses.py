@@ -7,14 +7,14 @@ from torch.nn.functional import logsigmoid
 from gvdnn.networks.models import T_RES_SCALE
 
 
-def focal_loss(logits: Tensor, labels: Tensor, gamma: float) -> Tensor:
+def focal_loss(logits: Tensor, labels: Tensor, gamma: float, weights: Tensor | float = 1.0) -> Tensor:
     """Cross-entropy, with each event weighted by (1 - the probability of its true class) ** gamma."""
     margin = torch.where(labels, logits, -logits)
-    return -(torch.exp(gamma * logsigmoid(-margin)) * logsigmoid(margin)).mean()
+    return -(weights * torch.exp(gamma * logsigmoid(-margin)) * logsigmoid(margin)).mean()
 
 
-def t_res_loss(predicted: Tensor, t_res: Tensor, knee: float) -> Tensor:
+def t_res_loss(predicted: Tensor, t_res: Tensor, knee: float, weights: Tensor | float = 1.0) -> Tensor:
     """The mean error in |t_res|, which grows linearly up to `knee` (ns) and logarithmically beyond. 0 for no hits."""
     error = (predicted - t_res.abs()).abs()
     softened = error.clamp(max=knee) + knee * (error.clamp(min=knee) / knee).log()
-    return softened.sum() / (max(len(error), 1) * T_RES_SCALE)
+    return (weights * softened).sum() / (max(len(error), 1) * T_RES_SCALE)

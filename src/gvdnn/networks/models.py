@@ -63,6 +63,6 @@ class HitClassifier(Network):
         tokens, index, weight, screened = encoded.tokens
         # The sigmoid of the two logits' difference is their softmax.
         raw = torch.cat([self.classes(tokens).diff(dim=1), self.t_res(tokens)], dim=1)
-        if screened is not None:  # it has the last word on the hits that it kept from attention
-            raw = screened.index_copy(0, index, screened[index].lerp(raw, weight[:, None]))
+        if screened is not None:  # attention corrects the screen's guess, on the hits that reach it
+            raw = screened.index_add(0, index, weight[:, None] * raw)
         return torch.stack([raw[:, 0], T_RES_SCALE * nn.functional.softplus(raw[:, 1])], dim=1)

@@ -26,6 +26,7 @@ class Provenance(Settings):
     steps: int
     best_step: int
     settings: dict[str, Any]
+    started_from: str | None = None  # the hash of the weights that it was fine-tuned from
 
 
 class Card(Settings):

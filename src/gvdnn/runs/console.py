@@ -9,13 +9,18 @@ from rich.console import Console
 from rich.table import Table
 from tqdm import tqdm
 
+from gvdnn.runs.ranks import is_first
+
 
 def say(message: str) -> None:
-    tqdm.write(message)
-    sys.stdout.flush()
+    if is_first():
+        tqdm.write(message)
+        sys.stdout.flush()
 
 
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    if not is_first():
+        return
     table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False)
     for column in table.columns:
         column.overflow = "fold"
@@ -37,5 +42,6 @@ def progress(description: str, total: int | None = None, unit: str = "events", *
         mininterval=interval,
         maxinterval=60.0,
         dynamic_ncols=True,
+        disable=not is_first(),
         **options,
     )

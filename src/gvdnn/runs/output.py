@@ -5,7 +5,7 @@ import os
 import platform
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -50,23 +50,22 @@ def refuse_existing(output: Path) -> None:
 
 
 @contextmanager
-def output_folder(output: Path, config: dict[str, Any]) -> Iterator[None]:
-    """Claim `output` for one run, and record its command, config and end there.
+def output_folder(output: Path, config: dict[str, Any], overrides: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
+    """Claim `output` for one run, and record there its command, config and end, and what the block adds.
 
     An unfinished run with the same config may be taken up again. A run that fails before it has written anything
     gives the folder up, so that the corrected command can run.
     """
-    plain = json.loads(json.dumps(config), parse_constant=str)  # JSON has no NaN
     record = {
         "command": shlex.join(sys.orig_argv),
+        "overrides": list(overrides),
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "config": plain,
+        "config": _as_json(config),
         "versions": versions(),
     }
     existed = output.exists()
     if resumed := (output / MANIFEST).exists():
-        earlier = json.loads((output / RECORD).read_bytes())["config"]
-        if change := first_difference(earlier | dict.fromkeys(MACHINE_KEYS), plain | dict.fromkeys(MACHINE_KEYS)):
+        if change := _change_since(json.loads((output / RECORD).read_bytes()), config):
             raise UserError(f"{output}: the output already exists, from a run with {change}; choose another output=")
     elif not _is_unused(output):
         refuse_existing(output)
@@ -76,7 +75,7 @@ def output_folder(output: Path, config: dict[str, Any]) -> Iterator[None]:
             if not resumed:
                 write_json(output / RECORD, record | {"status": "running"})
             try:
-                yield
+                yield record
             except BaseException as error:
                 if _is_unused(output):
                     (output / RECORD).unlink()
@@ -88,6 +87,21 @@ def output_folder(output: Path, config: dict[str, Any]) -> Iterator[None]:
         if not existed:
             with suppress(OSError):  # only an empty folder goes
                 output.rmdir()
+
+
+def finished_record(output: Path, config: dict[str, Any]) -> dict[str, Any] | None:
+    """Of a run with this config that has finished there."""
+    record = json.loads((output / RECORD).read_bytes()) if (output / RECORD).exists() else None
+    return record if record and record["status"] == "finished" and not _change_since(record, config) else None
+
+
+def _change_since(record: dict[str, Any], config: dict[str, Any]) -> str | None:
+    free = dict.fromkeys(MACHINE_KEYS)
+    return first_difference(record["config"] | free, _as_json(config) | free)
+
+
+def _as_json(config: dict[str, Any]) -> Any:
+    return json.loads(json.dumps(config), parse_constant=str)  # JSON has no NaN
 
 
 def first_difference(earlier: Any, now: Any, key: str = "") -> str | None:

@@ -45,14 +45,11 @@ def score_files(config: dict[str, Any], output: Path) -> None:
     sources = [s for s in expand(scoring.input, SUFFIXES) if not s.path.resolve().is_relative_to(output.resolve())]
     pipeline = Pipeline.load(scoring.model, "cpu")
     with blame(scoring.model):
-        pipeline.refuse_other(detector := reader.known_detector())
+        pipeline.refuse_other(reader.known_detector())
     model = scoring.model.expanduser().absolute()
     job = Job(model, pipeline.identity, scoring.device, reader, scoring.cascade, scoring.hits, output.absolute())
-    # The output folder has seen to it that the config is the same. These are the contents of the files it names.
-    described = {"detector": detector.model_dump(), "format": reader.format and reader.format.model_dump()}
-    ledger = Ledger(
-        output, pipeline.identity, scoring.model_dump(include={"cascade", "hits", "exclude"}) | described, sources
-    )
+    # The output folder has seen to it that the config is the same. This adds the contents of the files it names.
+    ledger = Ledger(output, pipeline.identity, reader.description, sources)
 
     account = Account(exclude=scoring.exclude)
     try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gvdnn.analysis.health import Finding
-from gvdnn.io.sources import Source
+from gvdnn.io.sources import Source, stamp
 from gvdnn.runs.console import say
 from gvdnn.runs.errors import UserError
 from gvdnn.runs.output import MANIFEST, first_difference, write_json
@@ -27,7 +27,7 @@ class Ledger:
 
     def __init__(self, output: Path, model: str, settings: dict[str, Any], sources: Sequence[Source]) -> None:
         self.output, self._receipts = output, output / "_done"
-        inputs = [_fingerprint(source) for source in sources]
+        inputs = [{"source": str(Source(s.path.resolve(), s.name)), "stamp": stamp(s.path)} for s in sources]
         manifest = {"model": model, "settings": {"format_version": FORMAT_VERSION} | settings, "inputs": inputs}
         manifest = json.loads(json.dumps(manifest))
         if (output / MANIFEST).exists():
@@ -83,13 +83,3 @@ class Ledger:
         if not any(self.output.glob("part-*.parquet")):
             shutil.rmtree(self._receipts)
             (self.output / MANIFEST).unlink()
-
-
-def _fingerprint(source: Source) -> dict[str, object]:
-    """Size and time stand for the content: hashing a terabyte would take as long as scoring it."""
-    status = source.path.stat()
-    return {
-        "source": str(Source(source.path.resolve(), source.name)),
-        "size": status.st_size,
-        "mtime_ns": status.st_mtime_ns,
-    }

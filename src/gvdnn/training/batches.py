@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset
 
 from gvdnn.events.table import FEATURES, Array, Events
 from gvdnn.networks.ragged import Ragged
@@ -17,20 +16,40 @@ class Batch(NamedTuple):
     events: Ragged  # the labelled events, and after them the domain events
     neutrino: Tensor  # (labelled events,)
     n_true_hits: Tensor  # (labelled events,)
+    weight: Tensor  # (labelled events,) in the loss
     signal: Tensor  # (labelled hits,)
     t_res: Tensor  # (labelled hits,) ns; NaN where the source has none
     measured: Tensor  # (domain events,) False for Monte Carlo
 
+    @property
+    def hit_weight(self) -> Tensor:
+        return self.weight.repeat_interleave(self.events.offsets[: len(self.weight) + 1].diff())
+
+
+def as_batch(labelled: Events) -> Batch:
+    truth = (
+        labelled.rows.neutrino,
+        labelled.rows.n_true_hits,
+        labelled.rows.weight,
+        *labelled.hits.only("signal", "t_res").values(),
+    )
+    neutrino, n_true_hits, weight, signal, t_res = map(torch.from_numpy, truth)
+    return Batch(Ragged.of(labelled), neutrino, n_true_hits, weight, signal, t_res, torch.zeros(0, dtype=torch.bool))
+
 
 class Draw(NamedTuple):
-    """So many of `events` for each batch, going round and round `order`."""
+    """So many of one sample's events for each batch, going round and round `order`."""
 
+    name: str
     events: Events
     order: Array
     size: int
+    mean_weight: float | None  # if weights enter the loss; each class then keeps its share of it
 
     def at(self, turn: int) -> Events:
-        return self.events.take(self.order[(turn * self.size + np.arange(self.size)) % len(self.order)])
+        events = self.events.take(self.order[(turn * self.size + np.arange(self.size)) % max(len(self.order), 1)])
+        weight = events.rows.weight / self.mean_weight if self.mean_weight else np.ones(self.size, np.float32)
+        return events.with_rows(weight=weight)
 
 
 def shares(mixture: Mapping[str, float], size: int) -> list[int]:
@@ -39,25 +58,21 @@ def shares(mixture: Mapping[str, float], size: int) -> list[int]:
     return list(map(int, np.diff(edges)))
 
 
-class Batches(Dataset[Batch]):
+class Batches:
     def __init__(
         self,
-        n_steps: int,
         labelled: list[Draw],
         simulated: list[Draw],
         measured: list[Draw],
-        augmentation: Augmentation | None,
+        augmentation: Augmentation,
         seed: int,
         rank: int,
         n_ranks: int,
     ) -> None:
-        self.n_steps, self.seed, self.rank, self.n_ranks = n_steps, seed, rank, n_ranks
+        self.seed, self.rank, self.n_ranks = seed, rank, n_ranks
         self.labelled, self.domain, self.augmentation = labelled, simulated + measured, augmentation
         sizes = [sum(draw.size for draw in draws) for draws in (simulated, measured)]
         self.measured = torch.from_numpy(np.repeat([False, True], sizes))
-
-    def __len__(self) -> int:
-        return self.n_steps
 
     def __getitem__(self, step: int) -> Batch:
         turn = step * self.n_ranks + self.rank
@@ -65,18 +80,9 @@ class Batches(Dataset[Batch]):
         labelled = Events.concatenate([draw.at(turn) for draw in self.labelled])
         # Measured events are nearly all down-going. Flipped at random, direction cannot give their domain away.
         events = Events.concatenate([labelled, *(flip_z(draw.at(turn), random) for draw in self.domain)])
-        order = np.arange(labelled.offsets[-1])
-        if self.augmentation:
-            events, order = augment(events, self.augmentation, random)
-            order = order[: labelled.offsets[-1]]
-        truth = (
-            labelled.rows.neutrino,
-            labelled.rows.n_true_hits,
-            labelled.hits.signal[order],
-            labelled.hits.t_res[order],
-        )
-        neutrino, n_true_hits, signal, t_res = map(torch.from_numpy, truth)
-        return Batch(Ragged.of(events), neutrino, n_true_hits, signal, t_res, self.measured)
+        events, order = augment(events, self.augmentation, random)
+        in_new_order = Events(labelled.offsets, labelled.hits.take(order[: labelled.offsets[-1]]), labelled.rows)
+        return as_batch(in_new_order)._replace(events=Ragged.of(events), measured=self.measured)
 
 
 def flip_z(events: Events, random: np.random.Generator) -> Events:

@@ -23,7 +23,7 @@ class Progress(Callback):
         self.description = description
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
-        self.bar = progress(self.description, trainer.max_steps, unit="steps")
+        self.bar = progress(self.description, trainer.max_steps, unit="steps", initial=trainer.global_step)
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.bar.update()

@@ -1,17 +1,17 @@
 """A stage's samples, as Lightning takes them."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, cast
 
 import numpy as np
 from lightning import LightningDataModule
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
 from gvdnn.events.keys import Split
 from gvdnn.events.table import Array, Events
 from gvdnn.runs.errors import UserError
-from gvdnn.training.batches import Batch, Batches, Draw, flip_z, shares
+from gvdnn.training.batches import Batch, Batches, Draw, as_batch, flip_z, shares
 from gvdnn.training.samples import Samples
 from gvdnn.training.settings import Recipe, StageSettings
 
@@ -26,59 +26,76 @@ class StageData(LightningDataModule):
         self, samples: Samples, settings: StageSettings, recipe: Recipe, steps: int, validation_events: int, seed: int
     ) -> None:
         super().__init__()
-        self.samples, self.augmentation, self.steps, self.seed = samples, settings.augmentation, steps, seed
-        self.da_mixture = settings.da.mixture
-        self.faint_share = recipe.faint_share
+        self.samples, self.settings, self.recipe, self.steps, self.seed = samples, settings, recipe, steps, seed
         self.random = np.random.default_rng(seed)
         self.labelled = self._draws(settings.mixture, recipe.batch_size, Split.TRAIN)
         self.simulated, self.measured = [], []
         if "exp" in samples:
             self.simulated = self._draws(settings.da.mixture, recipe.domain_batch_size, Split.TRAIN, domain=True)
             self.measured = self._draws({"exp": 1}, recipe.domain_batch_size, Split.TRAIN, domain=True)
-        available = sum(len(samples[name].splits[Split.VALIDATION]) for name in settings.mixture)
-        self.validation = self._draws(settings.mixture, min(VALIDATION_BATCH, max(available, 4)), Split.VALIDATION)
-        self.validation_steps = -(-min(validation_events, available) // VALIDATION_BATCH)
+            if lacking := [draw.name for draw in (*self.simulated, *self.measured) if not len(draw.order)]:
+                raise UserError(
+                    f"no event of {lacking[0]} passes the cut of domain adaptation; "
+                    "lower da.min_clustered_hits, or train without adaptation by data.events.exp=0"
+                )
+        self.validation = _once(self._draws(settings.mixture, validation_events, Split.VALIDATION))
 
     def _draws(self, mixture: Mapping[Any, float], size: int, split: Split, domain: bool = False) -> list[Draw]:
         draws = []
         for name, share in zip(mixture, shares(mixture, size), strict=True):
             events = self.samples[name].splits[split]
-            eligible = np.flatnonzero(events.rows.in_domain) if domain else self._thinned(events)
-            if not len(eligible):
-                raise UserError(
-                    f"{self.samples[name].sources[0]}: no event of {name} passes the cut of domain adaptation; "
-                    "lower da.min_clustered_hits, or train without adaptation by data.events.exp=0"
-                )
-            draws.append(Draw(events, self.random.permutation(eligible), share))
+            order = self.random.permutation(np.flatnonzero(events.rows.in_domain) if domain else self._thinned(events))
+            mean_weight = float(events.rows.weight[order].mean()) if self.settings.weighted and not domain else None
+            draws.append(Draw(name, events, order, share, mean_weight))
         return draws
 
     def _thinned(self, events: Events) -> Array:
         """All bright events, and a share of the faint ones, which are most of the triggers and teach little."""
         faint = events.rows.n_true_hits < FAINT_BELOW
-        some = self.random.permutation(np.flatnonzero(faint))[: math.ceil(self.faint_share * faint.sum())]
+        some = self.random.permutation(np.flatnonzero(faint))[: math.ceil(self.recipe.faint_share * faint.sum())]
         return np.concatenate([np.flatnonzero(~faint), some])
 
     def domain_validation(self) -> tuple[Events, Array]:
         """Validation events of both domains, cut and flipped as in training, and which of them are measured."""
-        sides = []
-        mixtures: list[Mapping[Any, float]] = [self.da_mixture, {"exp": 1}]
-        for mixture in mixtures:
-            pools = [self.samples[name].splits[Split.VALIDATION] for name in mixture]
-            sizes = shares(mixture, VALIDATION_BATCH)
-            drawn = [pool.take(np.flatnonzero(pool.rows.in_domain)[:n]) for pool, n in zip(pools, sizes, strict=True)]
-            sides.append(Events.concatenate(drawn))
-        events = flip_z(Events.concatenate(sides), np.random.default_rng(self.seed))
-        return events, np.repeat([False, True], list(map(len, sides)))
+        mixtures: list[Mapping[Any, float]] = [self.settings.da.mixture, {"exp": 1}]
+        sides = [_once(self._draws(mixture, VALIDATION_BATCH, Split.VALIDATION, domain=True)) for mixture in mixtures]
+        return flip_z(Events.concatenate(sides), self.random), np.repeat([False, True], list(map(len, sides)))
 
     def batches(self, rank: int = 0, n_ranks: int = 1) -> Batches:
-        return Batches(
-            self.steps, self.labelled, self.simulated, self.measured, self.augmentation, self.seed, rank, n_ranks
-        )
+        augmentation = self.settings.augmentation
+        return Batches(self.labelled, self.simulated, self.measured, augmentation, self.seed, rank, n_ranks)
 
-    def train_dataloader(self) -> DataLoader[Batch]:
-        assert self.trainer
-        return DataLoader(self.batches(self.trainer.global_rank, self.trainer.world_size), batch_size=None)
+    def train_dataloader(self) -> "FromStep":
+        trainer = self.trainer
+        assert trainer
+        return FromStep(self.batches(trainer.global_rank, trainer.world_size), self.steps, lambda: trainer.global_step)
 
     def val_dataloader(self) -> DataLoader[Batch]:
-        batches = Batches(self.validation_steps, self.validation, [], [], None, self.seed, rank=0, n_ranks=1)
-        return DataLoader(batches, batch_size=None)
+        """Each event goes to one rank, once, and every rank has as many batches, or they would wait for each other."""
+        assert self.trainer
+        rank, n_ranks = self.trainer.global_rank, self.trainer.world_size
+        if len(self.validation) < n_ranks:
+            raise UserError(f"{len(self.validation)} validation events are too few for {n_ranks} processes")
+        n_batches = n_ranks * math.ceil(len(self.validation) / (n_ranks * VALIDATION_BATCH))
+        rows = np.arange(len(self.validation))
+        batches = [as_batch(self.validation.take(rows[first::n_batches])) for first in range(rank, n_batches, n_ranks)]
+        return DataLoader(cast(Dataset[Batch], batches), batch_size=None)
+
+
+class FromStep:
+    """A run's batches from wherever it stands. A plain loader would start over when the run is resumed."""
+
+    def __init__(self, batches: Batches, steps: int, current_step: Callable[[], int]) -> None:
+        self.batches, self.steps, self.current_step = batches, steps, current_step
+
+    def __len__(self) -> int:
+        return self.steps
+
+    def __iter__(self) -> Iterator[Batch]:
+        while (step := self.current_step()) < self.steps:
+            yield self.batches[step]
+
+
+def _once(draws: list[Draw]) -> Events:
+    """Each draw's first batch, without repeating an event where a class has too few."""
+    return Events.concatenate([draw._replace(size=min(draw.size, len(draw.order))).at(0) for draw in draws])

@@ -11,7 +11,7 @@ from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from scipy.stats import mannwhitneyu
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
-from torchmetrics import MetricCollection
+from torchmetrics import MeanMetric, MetricCollection, SumMetric
 from torchmetrics.classification import BinaryPrecision, BinaryRecall
 
 from gvdnn.events.table import Array, Events
@@ -52,6 +52,9 @@ class StageModule(LightningModule, Generic[S]):
         self.network = build_network(self.name, recipe.architecture)
         self.adversary = DomainClassifier(recipe.architecture.width, recipe.domain_classifier)
         self.metrics = self.new_metrics().clone(prefix="val/")
+        self.totals = MetricCollection(
+            {"loss": MeanMetric(), "events": SumMetric()}, prefix="val/", compute_groups=False
+        )
 
     @abstractmethod
     def task_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
@@ -87,7 +90,9 @@ class StageModule(LightningModule, Generic[S]):
         output = self.network(batch.events)
         loss = torch.stack(list(self.task_losses(output, batch).values())).sum()
         self._refuse_nan(loss)
-        self.log("val/loss", loss, batch_size=len(batch.neutrino))
+        self.totals["loss"].update(loss, len(batch.neutrino))
+        self.totals["events"].update(len(batch.neutrino))
+        self.log_dict(self.totals, batch_size=len(batch.neutrino))
         self.update_metrics(output.scores, batch)
         self.log_dict(self.metrics, batch_size=len(batch.neutrino))
 
@@ -123,7 +128,9 @@ class EventModule(StageModule[E]):
 
     def task_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
         return {
-            "focal": focal_loss(output.scores[: len(batch.neutrino)], self.labels(batch), self.settings.focal_gamma)
+            "focal": focal_loss(
+                output.scores[: len(batch.neutrino)], self.labels(batch), self.settings.focal_gamma, batch.weight
+            )
         }
 
     def new_metrics(self) -> MetricCollection:
@@ -154,10 +161,14 @@ class NoiseFilter(StageModule[NoiseFilterSettings]):
     def task_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
         logit, t_res = output.scores[: len(batch.signal)].unbind(1)
         signal, timed = batch.signal.float(), batch.signal & batch.t_res.isfinite()
-        timing = t_res_loss(t_res[timed], batch.t_res[timed], self.settings.t_res_knee)
-        terms = {"class": binary_cross_entropy_with_logits(logit, signal), "t_res": self.settings.t_res_weight * timing}
+        weight = batch.hit_weight
+        timing = t_res_loss(t_res[timed], batch.t_res[timed], self.settings.t_res_knee, weight[timed])
+        terms = {
+            "class": binary_cross_entropy_with_logits(logit, signal, weight),
+            "t_res": self.settings.t_res_weight * timing,
+        }
         if output.screened is not None:
-            terms["screen"] = binary_cross_entropy_with_logits(output.screened[: len(signal), 0], signal)
+            terms["screen"] = binary_cross_entropy_with_logits(output.screened[: len(signal), 0], signal, weight)
         return terms
 
     def new_metrics(self) -> MetricCollection:

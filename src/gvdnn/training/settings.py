@@ -49,6 +49,7 @@ class Adaptation(Settings):
 class StageSettings(Settings):
     events: PositiveInt
     mixture: Mixture
+    weighted: bool
     augmentation: Augmentation
     da: Adaptation
     selection: SelectionName
@@ -120,17 +121,25 @@ class SharedAdaptation(Settings):
 
 class TrainerSettings(Settings):
     accelerator: Literal["auto", "cpu", "gpu", "cuda"]
-    devices: Literal[1]
+    devices: PositiveInt
     precision: Literal["32-true", "bf16-mixed"]
     max_steps: PositiveInt | None
     validations: PositiveInt
     validation_events: PositiveInt
+    checkpoint_every: PositiveInt
     log_every_n_steps: PositiveInt
+
+
+class Start(Settings):
+    model: Path | None
+    stage: StageName | None
+    freeze: bool
 
 
 class Training(Reading):
     stage: Literal["eas_suppression", "noise_filter", "nu_selection", "all", "anais"]
     upstream: Path | None
+    init: Start
     seed: int = Field(ge=0, lt=2**32)
     cache: Path
     data: Data
@@ -143,6 +152,10 @@ class Training(Reading):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
+        if self.encoder["noise_filter"].architecture.pooling == "attention":
+            raise ValueError("encoder.noise_filter cannot have attention pooling: its task would not train that")
+        if not self.init.model and (self.init.stage or self.init.freeze):
+            raise ValueError("init.stage and init.freeze need init.model")
         for name, recipe in self.encoder.items():
             # A screen learns from the labels of hits; the hits outside the best get no score.
             option = "best_hits" if name == "noise_filter" else "screen"
@@ -159,5 +172,5 @@ class Training(Reading):
             return settings
         return settings.model_copy(update={"da": settings.da.model_copy(update={"max_lambda": self.da.max_lambda})})
 
-    def steps(self, name: StageName) -> int:
-        return self.trainer.max_steps or -(-self.of_stage(name).events // self.encoder[name].batch_size)
+    def steps(self, name: StageName, n_ranks: int = 1) -> int:
+        return self.trainer.max_steps or -(-self.of_stage(name).events // (n_ranks * self.encoder[name].batch_size))

@@ -8,6 +8,7 @@ from multiprocessing.queues import SimpleQueue
 
 import torch
 from lightning.fabric.plugins.environments.lightning import find_free_network_port
+from torch.multiprocessing.spawn import ProcessExitedException, ProcessRaisedException, start_processes
 
 from gvdnn.runs.errors import UserError
 from gvdnn.runs.ranks import MARK
@@ -18,8 +19,8 @@ def on_all_devices(work: Callable[[], float], n_devices: int) -> float:
     queue: SimpleQueue[float | UserError] = get_context("spawn").SimpleQueue()
     arguments = (n_devices, find_free_network_port(), work, queue)
     try:
-        torch.multiprocessing.spawn(_as_rank, arguments, n_devices)
-    except (torch.multiprocessing.ProcessExitedException, torch.multiprocessing.ProcessRaisedException):
+        start_processes(_as_rank, arguments, n_devices)
+    except (ProcessExitedException, ProcessRaisedException):
         if queue.empty():
             raise
     if isinstance(result := queue.get(), UserError):

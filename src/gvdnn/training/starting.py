@@ -1,5 +1,7 @@
 """The models that a run builds on: an upstream one for its hits, and one to start its weights from."""
 
+from typing import Any
+
 from gvdnn.networks.architecture import Architecture
 from gvdnn.networks.models import Network
 from gvdnn.pipeline.card import StageName
@@ -10,7 +12,7 @@ from gvdnn.runs.output import first_difference
 from gvdnn.training.settings import Training
 
 # What a stage may choose for itself around an encoder that it takes from another stage.
-OWN_CHOICES = {"pooling": True, "head": True, "embedding": {"best_hits", "screen", "max_charge"}}
+OWN_CHOICES: dict[str, Any] = {"pooling": True, "head": True, "embedding": {"best_hits", "screen", "max_charge"}}
 
 
 def upstream_stages(training: Training) -> dict[StageName, Stage]:

@@ -49,7 +49,10 @@ def measure(label: str, n_events: int, source: Path) -> None:
     start = time.perf_counter()
     peak = int(subprocess.check_output([sys.executable, "-c", MEASURE, *command])) / 1e6
     elapsed = time.perf_counter() - start
-    print(f"{label:22} {n_events:>11,} events {peak:5.2f} GB {elapsed:6.0f} s {n_events / elapsed:7,.0f} events/s", flush=True)
+    print(
+        f"{label:22} {n_events:>11,} events {peak:5.2f} GB {elapsed:6.0f} s {n_events / elapsed:7,.0f} events/s",
+        flush=True,
+    )
 
 
 model, scratch, largest = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]) if len(sys.argv) > 3 else 11_000_000

@@ -30,7 +30,7 @@ sizes:  # figures that need hits rest on at most so many selected events of each
   probe: 5000  # the domain probe, and hit scores in data
 candidates: 1000  # the highest are listed with their directions,
 sheets: 25  # and so many of them get a sheet
-umap: false  # true draws the latent vectors; it needs gvdnn[umap], and about a minute
+umap: false  # true draws the latent vectors; it needs the extra of that name, and about a minute
 
 hydra:
   help:

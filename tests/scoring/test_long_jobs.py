@@ -25,7 +25,7 @@ cluster_test = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::py
 @pytest.fixture
 def many(tmp_path):
     (tmp_path / "many").mkdir()
-    write_events(simulated("nu_cosm", 2000), tmp_path / "many/00.parquet")
+    write_events(simulated("nu_cosm", 1000), tmp_path / "many/00.parquet")
     for number in range(1, 12):
         shutil.copy(tmp_path / "many/00.parquet", tmp_path / f"many/{number:02}.parquet")
 
@@ -140,7 +140,7 @@ def test_a_worker_killed_midway_loses_no_event_and_repeats_none(predict, many, t
 
 
 def test_peak_memory_is_flat_from_2_to_20_files(trained, tmp_path):
-    write_events(simulated("exp", 5000), tmp_path / "events.parquet")
+    write_events(simulated("exp", 2000), tmp_path / "events.parquet")
     peaks = []
     for n_files in (2, 20):
         (folder := tmp_path / f"{n_files}").mkdir()

@@ -138,5 +138,8 @@ def test_alarms_are_raised_as_it_goes_and_exclusions_answer_them(predict, tmp_pa
     after = predict("input=?.parquet", f"exclude.channels=[{','.join(masked)}]", "exclude.runs=[3]")
     assert (summary(tmp_path)["alarms"], summary(tmp_path)["exclude"]) == ([], {"runs": [3], "channels": masked})
     pd.testing.assert_frame_equal(after[after.run == 1], before[before.run == 1])
-    assert after.n_dropped[after.run == 2].tolist() == runs[1].count(runs[1].hits.q >= 2000).tolist()
+    assert (
+        after.n_dropped[after.run == 2].tolist()
+        == runs[1].count(np.isin(runs[1].hits.channel, hot_channels(runs[1]))).tolist()
+    )
     assert after.status[after.run == 3].tolist() == ["excluded"] * 1500

@@ -7,7 +7,8 @@ from support import SMALL_SAMPLES, config_of, simulated
 
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.selection import count_clustered
-from gvdnn.events.table import Columns, Events
+from gvdnn.events.table import Events
+from gvdnn.io.parquet import write_events
 from gvdnn.networks.models import Output
 from gvdnn.pipeline.stage import Stage, score
 from gvdnn.training import samples as sampling
@@ -128,20 +129,19 @@ def test_augmentation_turns_each_event_as_a_whole_by_its_own_angle():
     assert abs(turn.mean()) < 0.15
 
 
-def test_a_sample_is_drawn_evenly_across_and_within_files_in_any_order():
-    def file(number):
-        keys = np.arange(1000 * number, 1000 * (number + 1), dtype=np.uint64)
-        return Events(np.zeros(1001, np.int64), Columns(), Columns(key=keys))
+def test_a_sample_is_drawn_evenly_across_and_within_files_in_any_order(tmp_path):
+    events = simulated("eas", 5000).with_rows(key=np.arange(5000, dtype=np.uint64))
+    files = [tmp_path / f"{number}.parquet" for number in range(5)]
+    for file, rows in zip(files, np.split(np.arange(5000), 5), strict=True):
+        write_events(events.take(rows), file)
 
-    def drawn(numbers):
-        return np.sort(Events.concatenate(list(sampling.drawn(map(file, numbers), 10_000, 2000, []))).rows.key).astype(
-            int
-        )
+    def drawn(files):
+        config = config_of("train", f"data.eas=[{','.join(map(str, files))}]", "data.events.eas=1000")
+        splits = sampling.load_samples(["eas"], Training.parse(config))["eas"].splits
+        return {split: sorted(events.rows.key.tolist()) for split, events in splits.items()}
 
-    keys = drawn(range(10))
-    assert len(keys) == pytest.approx(2000, abs=120)
-    assert keys.tolist() == drawn(reversed(range(10))).tolist()
-    assert np.bincount(keys // 500) == pytest.approx(np.full(20, 100), abs=35)
+    assert (keys := drawn(files)) == drawn(files[::-1])
+    assert np.bincount(np.concatenate(list(keys.values())) // 500) == pytest.approx(np.full(10, 100), abs=30)
 
 
 def test_the_validation_metric_ranks_logits_that_a_sigmoid_would_saturate():

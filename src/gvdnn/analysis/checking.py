@@ -122,7 +122,11 @@ def _report(survey: Survey, checking: Checking, output: Path) -> None:
         "Check of input files",
         [Section("Files and findings", tables), Section("Runs", list(figures(runs, alarms)))],
         [
-            Headline("Can these files be trusted?", verdict, alarms[0].text if alarms else "by the checks below"),
+            Headline(
+                "Can these files be trusted?",
+                verdict,
+                f"{alarms[0].run}: {alarms[0].text}".lstrip(": ") if alarms else "by the checks below",
+            ),
             Headline("What do they hold?", f"{n_events:,} events", f"sources: {len(held):,}; runs: {len(runs):,}"),
         ],
         ["These events are simulated by gvdnn."] * any(contents.simulated for contents in survey.contents),

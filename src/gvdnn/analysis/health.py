@@ -114,7 +114,10 @@ class Monitor:
             share = run.n_early_events / run.n_events
             text = f"false hits {run.lead / 1000:.0f} us early in {share:.0%} of events shift their centred times"
             channels = _channels(run.early > 0.1 * run.early.max())
-            yield Finding("alarm", run.name, "early_hits", f"{text}; channels: {as_ranges(channels)}", channels)
+            if 0 < len(channels) <= len(run.occupancy) / 4:
+                yield from about("alarm", "early_hits", f"{text}, on channels", channels)
+            else:  # no few channels are to blame
+                yield Finding("alarm", run.name, "early_hits", text, [])
         if run.n_capped:
             yield Finding("notice", run.name, "capped", f"{run.n_capped:,} impossible charges were capped", [])
 
@@ -158,5 +161,5 @@ def _channels(flags: pd.Series) -> list[int]:
 
 def as_ranges(numbers: list[int]) -> str:
     """As in "3, 72-107"."""
-    runs = np.split(np.array(numbers), np.flatnonzero(np.diff(numbers) != 1) + 1) if numbers else []
-    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs) or "unknown"
+    runs = np.split(np.array(numbers), np.flatnonzero(np.diff(numbers) != 1) + 1)
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

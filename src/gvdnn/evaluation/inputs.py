@@ -11,9 +11,9 @@ from gvdnn.events.keys import Split, split_of
 from gvdnn.events.table import Array, Events
 from gvdnn.io.part import EVERYTHING, Part
 from gvdnn.io.reading import Reader
-from gvdnn.io.samples import SampleName, lots_of, require_truth, weights_of
+from gvdnn.io.samples import SampleName, is_drawn, require_truth, share_to_draw, weights_of
 from gvdnn.pipeline.stage import Stage
-from gvdnn.runs.errors import UserError, blame
+from gvdnn.runs.errors import UserError
 from gvdnn.simulation.cache import cached
 from gvdnn.simulation.samples import simulate
 
@@ -65,7 +65,7 @@ class Sample:
             rows, kept = events.rows, np.ones(len(events), bool)
             reasons = {
                 "excluded": rows.get("excluded", ~kept),
-                "not_drawn": lots_of(rows.key) / 2.0**64 > self.share,
+                "not_drawn": ~is_drawn(rows.key, self.share),
                 "seen": ~kept if self.name == "known" else seen.among(rows.key),  # no label of theirs was learnt
             }
             for reason, left_out in reasons.items():
@@ -130,11 +130,4 @@ def _simulated(name: str, size: int, evaluation: Evaluation, reader: Reader) -> 
 
 def _from_files(name: str, parts: list[Part], reader: Reader, limit: int) -> Sample:
     account = Account([part.name for part in parts], any(part.simulated for part in parts))
-    total = sum(_entries(part, reader) for part in parts)
-    return Sample(name, reader.stream(parts, f"evaluating {name}"), account, limit / max(total, 1))
-
-
-def _entries(part: Part, reader: Reader) -> int:
-    with blame(part.name):
-        spans = part.spans(len(EVERYTHING))
-    return sum(map(len, reader.chunks(part) if spans == [EVERYTHING] else spans))  # a table must be read to be counted
+    return Sample(name, reader.stream(parts, f"evaluating {name}"), account, share_to_draw(parts, limit))

@@ -24,7 +24,7 @@ RECORDED = {"weights_sha256", "threshold", "selection", "trained_on", "versions"
 def evaluate_models(config: dict[str, Any], output: Path) -> None:
     evaluation = Evaluation.parse(config)
     if evaluation.umap and not find_spec("umap"):
-        raise UserError("umap=true needs umap-learn: pip install 'gvdnn[umap]'")
+        raise UserError("umap=true needs umap-learn: pip install '.[umap]'")
     metrics = evaluate({str(path): Pipeline.load(path, evaluation.device) for path in evaluation.model}, evaluation)
     write_json(output / "metrics.json", as_plain({"provenance": provenance_of(output)} | metrics))
     say("Drawing the report.")

@@ -1,5 +1,6 @@
 """The samples that `data=` names, and what training and evaluation both ask of them."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -7,7 +8,9 @@ from pydantic import NonNegativeInt
 
 from gvdnn.events.keys import key_of
 from gvdnn.events.table import Array, Events
-from gvdnn.runs.errors import UserError
+from gvdnn.io.part import Part
+from gvdnn.runs.console import progress
+from gvdnn.runs.errors import UserError, blame
 from gvdnn.runs.settings import Settings
 
 ClassName = Literal["eas", "nu_atm", "nu_cosm"]
@@ -34,6 +37,21 @@ class Data(Settings):
 def lots_of(keys: Array) -> Array:
     """The events with the lowest lots are an even sample of all files. Lots are unrelated to the split."""
     return key_of(keys, keys)
+
+
+def is_drawn(keys: Array, share: float) -> Array:
+    return np.asarray(lots_of(keys) / 2.0**64 <= share)
+
+
+def share_to_draw(parts: Sequence[Part], limit: int) -> float:
+    """Of the parts' entries, to get about `limit`."""
+    total = 0
+    with progress("counting", len(parts), unit="parts", leave=False, delay=1) as bar:
+        for part in parts:
+            with blame(part.name):
+                total += part.count()
+            bar.update()
+    return limit / max(total, limit)
 
 
 def require_truth(events: Events, name: SampleName) -> None:

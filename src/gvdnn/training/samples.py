@@ -14,7 +14,7 @@ from gvdnn.events.selection import count_clustered
 from gvdnn.events.table import FEATURES, Array, Events
 from gvdnn.io.part import CHUNK_EVENTS, Part, pieces
 from gvdnn.io.reading import Reader
-from gvdnn.io.samples import SampleName, lots_of, require_truth, weights_of
+from gvdnn.io.samples import SampleName, is_drawn, require_truth, share_to_draw, weights_of
 from gvdnn.io.sources import stamp
 from gvdnn.pipeline.cascade import MAX_HITS
 from gvdnn.pipeline.stage import Stage, passes, score
@@ -94,8 +94,12 @@ def _load(name: SampleName, parts: Sequence[Part], reader: Reader, training: Tra
         origin += [training.seed, training.simulation.model_dump()]
 
     def make(notes: list[str]) -> Iterator[Events]:
+        chunks: Iterable[Events]
         if parts:
-            chunks = drawn(reader.stream(parts, f"reading {name}"), _count(parts), size, notes)
+            if (share := share_to_draw(parts, size)) < 1:
+                notes.append(f"{share:.3%} of the entries are drawn, for about the {size:,} that data.events asks.")
+            stream = reader.stream(parts, f"reading {name}")
+            chunks = (events.take(is_drawn(events.rows.key, share)) for events in stream)
         else:
             chunks = cached(name, size, training.seed, detector, training.simulation, training.cache)
         return _usable(chunks, name, training.da.min_clustered_hits, notes)
@@ -107,24 +111,6 @@ def _load(name: SampleName, parts: Sequence[Part], reader: Reader, training: Tra
     with blame(sources[0]):
         _refuse_unfit(splits, name)
     return Sample(splits, splits, sources, not parts or any(part.simulated for part in parts), fingerprint)
-
-
-def _count(parts: Sequence[Part]) -> int:
-    total = 0
-    with progress("counting", len(parts), unit="parts", leave=False, delay=1) as bar:
-        for part in parts:
-            with blame(part.name):
-                total += part.count()
-            bar.update()
-    return total
-
-
-def drawn(chunks: Iterable[Events], n_entries: int, limit: int, notes: list[str]) -> Iterator[Events]:
-    """About `limit` of the events, evenly from all files and all through each: those whose lots are lowest."""
-    if n_entries > limit:
-        notes.append(f"about {limit:,} of {n_entries:,} entries are drawn, as data.events asks.")
-    for events in chunks:
-        yield events.take(lots_of(events.rows.key) / 2.0**64 <= limit / max(n_entries, 1))
 
 
 def _usable(chunks: Iterable[Events], name: SampleName, min_clustered_hits: int, notes: list[str]) -> Iterator[Events]:

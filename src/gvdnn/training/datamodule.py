@@ -16,6 +16,7 @@ from gvdnn.training.samples import Samples
 from gvdnn.training.settings import Recipe, StageSettings
 
 VALIDATION_BATCH = 1024
+BLOCK_EVENTS, WINDOW_BLOCKS = 256, 256  # a window is about 150 MB
 FAINT_BELOW = 6  # true signal hits
 
 
@@ -44,10 +45,16 @@ class StageData(LightningDataModule):
         draws = []
         for name, share in zip(mixture, shares(mixture, size), strict=True):
             events = self.samples[name].splits[split]
-            order = self.random.permutation(np.flatnonzero(events.rows.in_domain) if domain else self._thinned(events))
+            order = self._shuffled(np.flatnonzero(events.rows.in_domain) if domain else self._thinned(events))
             mean_weight = float(events.rows.weight[order].mean()) if self.settings.weighted and not domain else None
             draws.append(Draw(name, events, order, share, mean_weight))
         return draws
+
+    def _shuffled(self, rows: Array) -> Array:
+        """Blocks of neighbours in random order, mixed a window of them at a time: a disk then reads each block once."""
+        blocks = rows // BLOCK_EVENTS
+        window = self.random.permutation(int(blocks.max(initial=0)) + 1)[blocks] // WINDOW_BLOCKS
+        return rows.take(np.argsort(window + self.random.random(len(rows))))
 
     def _thinned(self, events: Events) -> Array:
         """All bright events, and a share of the faint ones, which are most of the triggers and teach little."""

@@ -78,13 +78,13 @@ class Tally:
             flow[cut] = left = left - self.statuses[status]
         return flow
 
-    def false_candidates(self, pipeline: Pipeline) -> dict[str, float] | None:
-        """Expected if every scored event were an air shower like the model's test events."""
+    def false_candidates(self, pipeline: Pipeline) -> dict[str, Any] | None:
+        """If every scored event were an air shower like the model's test ones. Where none of them passed, a limit."""
         if not (last := pipeline.stages.get("nu_selection")):
             return None
         rate = last.card.metrics["eas_passing_of_triggers"]
         scored = self.statuses.total() - sum(self.statuses[name] for name in ("excluded", "empty", "too_many_hits"))
-        expected = {"expected": scored * (rate["value"] or 0), "at_most": scored * rate["high"]}
+        expected = {"expected": scored * rate["value"] if rate["value"] else None, "at_most": scored * rate["high"]}
         return expected | {"test_eas_passed": rate["passed"], "test_eas": rate["total"]}
 
 
@@ -120,9 +120,10 @@ def summarise(shards: Sequence[Path], account: Account, pipeline: Pipeline, outp
             f"{tally.repairs['n_capped']:,} impossible charges were capped."
         )
     if false:
+        about = f"about {false['expected']:,.2f} and " if false["expected"] else ""
         say(
-            f"{tally.statuses['candidate']:,} candidates. Were every event an air shower, {false['expected']:,.2f} "
-            f"false ones would be expected, and at most {false['at_most']:,.2f} (95% limit): "
+            f"{tally.statuses['candidate']:,} candidates. Were every event an air shower, {about}at most "
+            f"{false['at_most']:,.2f} (95% limit) false ones would be expected: "
             f"{false['test_eas_passed']:,} of the model's {false['test_eas']:,} test EAS passed."
         )
         if not (threshold := pipeline.stages["nu_selection"].card.threshold).reaches_target:

@@ -30,7 +30,7 @@ def working_points(title: str, background: Spectrum, signal: Spectrum, threshold
     scores.set(title=title, xlabel="logit", ylabel="share in each bin")
     if len(filled):
         scores.set(yscale="log", xlim=(min(EDGES[filled[0]], threshold) - 1, max(EDGES[filled[-1]], threshold) + 1))
-    scores.legend()
+    figure.legend(loc="outside lower center", ncols=3)
 
     passing, recall = (np.cumsum(counts[::-1])[::-1] / (counts.sum() or 1) for _, counts in (background, signal))
     if (shown := (passing > 0) & (recall > 0.5)).any():

@@ -29,9 +29,9 @@ def baseline_rate(events: ak.Array, batch_size: int) -> float:
     batches = []
     for start in range(0, len(events), batch_size):
         hits = events.hits[start : start + batch_size]
-        padded = [ak.to_numpy(ak.pad_none(hits[name], ak.max(ak.num(hits)), clip=True)) for name in "qtxyz"]
+        padded = [ak.to_numpy(ak.pad_none(hits[name], int(ak.max(ak.num(hits))), clip=True)) for name in "qtxyz"]
         values = np.stack([column.filled(0) for column in padded], axis=-1)
-        batches.append((torch.from_numpy(values / 100), torch.from_numpy(np.ma.getmaskarray(padded[0]))))
+        batches.append((torch.from_numpy(values / 100), torch.tensor(np.ma.getmaskarray(padded[0]))))
 
     @torch.inference_mode()
     def run() -> None:

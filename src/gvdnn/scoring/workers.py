@@ -13,11 +13,14 @@ from gvdnn.scoring.tasks import Job, Receipt, Task, score_task
 
 try:
     import distributed
+    from dask import config as dask_config
     from dask.system import CPU_COUNT
 except ImportError:
     raise UserError("dask= needs the extra of that name: pip install '.[dask]' in gvdnn's folder") from None
 
 IN_FLIGHT = 4096  # tasks; more than any cluster has workers, and few enough that the rest can be planned meanwhile
+# Dask has its workers give freed memory back at once, so that every tensor starts with page faults.
+MALLOC_SETTING = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
 
 
 def score_on_cluster(job: Job, tasks: Iterator[Task], dask: str, workers: int | None) -> Iterator[tuple[Task, Receipt]]:
@@ -52,15 +55,16 @@ def score_on_cluster(job: Job, tasks: Iterator[Task], dask: str, workers: int | 
 def _local_cluster(job: Job, workers: int | None) -> distributed.LocalCluster:
     """One single-threaded process for each core or GPU. It listens on this machine only."""
     n_gpus = 0 if job.device == "cpu" else torch.cuda.device_count()
-    return distributed.LocalCluster(
-        n_workers=workers or n_gpus or CPU_COUNT,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        memory_limit=0,
-        silence_logs=logging.ERROR,
-    )
+    with dask_config.set({MALLOC_SETTING: None}):
+        return distributed.LocalCluster(
+            n_workers=workers or n_gpus or CPU_COUNT,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,
+            silence_logs=logging.ERROR,
+        )
 
 
 def _on_worker(job: Job, task: Task) -> Receipt:

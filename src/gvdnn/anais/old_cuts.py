@@ -6,9 +6,8 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from gvdnn.anais.physics import Bin
-from gvdnn.anais.simulator import Share
 from gvdnn.events.table import Array, Columns
-from gvdnn.runs.settings import Settings
+from gvdnn.runs.settings import Settings, Share
 
 
 @dataclass(frozen=True)

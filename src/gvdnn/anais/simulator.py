@@ -1,20 +1,19 @@
 """Waveforms of neutron calibrations, the blank module and background runs, after `conf/anais/simulator.yaml`."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from gvdnn.anais.pulses import Digitizer
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array, Columns
 from gvdnn.runs.errors import UserError
-from gvdnn.runs.settings import Settings
+from gvdnn.runs.settings import Settings, Share
 
 Run = Literal["neutron", "blank", "background"]
 RUNS: tuple[Run, ...] = get_args(Run)
-Share = Annotated[float, Field(ge=0, le=1)]
 Range = tuple[PositiveFloat, PositiveFloat]
 
 DIGITIZER = Digitizer(polarity="negative", sampling=2.0, samples=2520, millivolts=0.125, limits=(0, 16383))

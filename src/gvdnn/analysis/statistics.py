@@ -40,7 +40,7 @@ class Proportion:
             return cls.of(0, 0)
         value = float(weights @ passed / total)
         variance = np.sum((weights * (passed - value * trials)) ** 2) / total**2
-        size = value * (1 - value) / variance if variance > 1e-30 else total**2 / np.sum((weights * trials) ** 2)
+        size = value * (1 - value) / variance if variance > 1e-30 else effective_size(weights * trials)
         size = min(size, total**2 / (weights**2 @ trials))  # light events in a tail say nothing of undrawn heavy ones
         return cls(int(passed.sum()), int(trials.sum()), value, *_interval(min(value, 1) * float(size), float(size)))
 
@@ -56,6 +56,12 @@ class Proportion:
         if not self.value:
             return f"over {1 / self.high:,.0f}-fold"
         return f"{1 / self.value:,.0f}-fold ({1 / self.high:,.0f} to {1 / self.low:,.0f})"
+
+
+def effective_size(weights: Array) -> float:
+    """Kish's: so many unweighted events would give the same precision."""
+    weights = weights.astype(np.float64)
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
 def _interval(passed: float, total: float) -> tuple[float, float]:

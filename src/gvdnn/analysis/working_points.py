@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gvdnn.analysis.statistics import effective_size
 from gvdnn.events.table import Array
 
 
@@ -18,7 +19,7 @@ def threshold_at_suppression(logits: Array, weights: Array, suppression: float) 
     """
     ranked, share = _ranked(logits, weights)
     n_allowed = min(int(np.searchsorted(share, (1 + 1e-9) / suppression)), len(ranked) - 1)
-    if weights.sum() ** 2 * (1 + 1e-9) < suppression * np.sum(weights**2):
+    if effective_size(weights) * (1 + 1e-9) < suppression:
         n_allowed = 0
     threshold = np.nextafter(ranked[n_allowed], np.float32(np.inf))
     return float(threshold), bool(ranked[0] >= threshold)

@@ -8,19 +8,13 @@ from typing import Self
 import numpy as np
 from scipy.stats import binom
 
-from gvdnn.analysis.statistics import CONFIDENCE, Proportion
+from gvdnn.analysis.statistics import CONFIDENCE, Proportion, effective_size
 from gvdnn.analysis.working_points import threshold_at_recall, threshold_at_suppression
 from gvdnn.events.table import Array
 from gvdnn.pipeline.stage import passes
 
 TAIL = (1 - CONFIDENCE) / 2
 MIN_EVENTS = 3  # effective events beyond a threshold; with fewer, the sample bounds it from one side only
-
-
-def effective_size(weights: Array) -> float:
-    """Kish's: so many unweighted events would give the same precision."""
-    weights = weights.astype(np.float64)
-    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from gvdnn.events.table import Array
-from gvdnn.runs.settings import Settings
+from gvdnn.runs.settings import Settings, Share
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
@@ -29,7 +29,6 @@ def _falling(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
     return points
 
 
-Share = Annotated[float, Field(ge=0, le=1)]
 Ordered = AfterValidator(_rising)
 Spectrum = Annotated[list[tuple[PositiveFloat, PositiveFloat]], Field(min_length=2), AfterValidator(_falling)]
 

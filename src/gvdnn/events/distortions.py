@@ -8,12 +8,11 @@ import numpy as np
 from pydantic import Field
 from scipy.special import ndtri
 
-from gvdnn.events.detector import Share
 from gvdnn.events.keys import key_of
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Array, Columns, Events
 from gvdnn.runs.errors import UserError
-from gvdnn.runs.settings import Settings
+from gvdnn.runs.settings import Settings, Share
 
 REPEAT_DELAY = (20.0, 60.0)  # ns: the least, and the mean beyond that
 AFTERPULSE_DELAY = (300.0, 2500.0)  # ns: ions drift back through the tube

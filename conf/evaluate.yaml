@@ -6,7 +6,8 @@ defaults:
   - simulation: default
   - _self_
 
-model: ???  # a model folder, or a list [a,b] of them to put side by side
+model: ???  # a model folder, pretrained, or a list [a,b] of them to put side by side
+calibration: null  # of the Monte Carlo: a file from gvdnn calibrate, or none; null is the one in each model's card
 seed: 1  # of the simulator; training uses 0, and what a model has seen is left out with any seed
 cache: ${oc.env:GVDNN_CACHE,'~/.cache/gvdnn'}  # simulated events are kept here
 device: auto  # or cpu, cuda, cuda:1
@@ -22,6 +23,23 @@ neutrino_weights: true  # false counts every neutrino alike, as training does
 exposure:  # for the expected numbers of events
   live_days: null
   rates_hz: {eas: null, nu_atm: null, nu_cosm: null}  # of triggers
+
+systematics:  # with a calibration, the report gives the band that its errors imply
+  scan: []  # distortions to scan through all stages, or all
+  strengths:  # conf/simulation/default.yaml says what they mean
+    time_smear_ns: [0, 10, 20, 30, 40]
+    scattering_delay_ns_per_m: [0, 0.25, 0.5, 1]
+    charge_scale: [0.8, 0.9, 1, 1.1, 1.2]
+    light_yield: [0.8, 0.9, 1, 1.1, 1.2]
+    noise_scale: [0.5, 0.75, 1, 1.5]
+    noise_spread: [0, 0.25, 0.5]
+    repeated_pulses: [0, 0.1, 0.2, 0.4]
+    afterpulses: [0, 0.02, 0.05]
+    dead_share: [0, 0.1, 0.2]
+    efficiency_spread: [0, 0.1, 0.2]
+    tilt_degrees: [0, 0.5, 1]
+  suppression: 1.0e+3  # the working point at which the last stage's fakes are followed
+  events: {eas: 30000, nu_atm: 3000, nu_cosm: 3000}  # at most so many bright ones are held in memory, at 4 kB each
 
 pseudo_neutrinos: 15000  # the simulator's pseudo-data holds next to none, so these are made besides
 sizes:  # figures that need hits rest on at most so many selected events of each sample, drawn evenly

@@ -4,7 +4,7 @@ defaults:
   - anais: predict
   - _self_
 
-model: ???  # a model folder, or a TMVA weights file
+model: ???  # a model folder, pretrained, or a TMVA weights file
 input: ???  # a file, folder, glob or list, with :name for a tree or group
 cascade: true  # false runs every stage on every event that has the hits for it
 hits: false  # true adds the noise filter's score for each hit

@@ -15,6 +15,7 @@ defaults:
 
 stage: all  # eas_suppression | noise_filter | nu_selection | all | anais
 upstream: null  # for nu_selection: a model with a noise filter; without it, one is trained first
+calibration: null  # a file from gvdnn calibrate; it distorts the Monte Carlo, for training and thresholds alike
 init:  # fine-tuning
   model: null  # each stage starts from the same stage of this model,
   stage: null  # or from this one stage's encoder

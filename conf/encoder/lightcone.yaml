@@ -1,14 +1,14 @@
 # Small networks that are handed the geometry of light cones.
 eas_suppression:
   architecture:
-    embedding: {kind: lightcone, best_hits: 24, screen: null, pair_width: 16}
+    embedding: {kind: lightcone, best_hits: 16, screen: null, pair_width: 16}
     width: 32
-    layers: 2
-    heads: 4
+    layers: 3
+    heads: 2
     feed_forward: 64
     pre_norm: true
     activation: gelu
-    pooling: attention  # class_token | mean | attention
+    pooling: attention  # or mean
     head: [32]
   optimizer: &optimizer
     kind: muon  # Muon on the hidden matrices and AdamW on the rest; or adamw
@@ -19,12 +19,15 @@ eas_suppression:
     max_gradient_norm: 1.0
   batch_size: 256
   faint_share: 0.1  # of the events with under 6 true signal hits, only this share is trained on
+  side_tasks: &side_tasks  # the weights of two more losses, which only shape the encoder
+    direction: 0.5  # the error in the cosine of the zenith
+    hits: 0.1  # which of the attended hits are signal
   domain_batch_size: 16  # measured events in a step, and as many of Monte Carlo
   domain_classifier: [32, 16]
 
 noise_filter:
   architecture:
-    embedding: {kind: lightcone, best_hits: null, screen: -4.5, pair_width: 16}  # the screen is a logit: 1%
+    embedding: {kind: lightcone, best_hits: 512, screen: -4.5, pair_width: 16}  # the screen is a logit: 1%
     width: 32
     layers: 3
     heads: 2
@@ -36,12 +39,13 @@ noise_filter:
   optimizer: *optimizer
   batch_size: 96
   faint_share: 0.3
+  side_tasks: null
   domain_batch_size: 4
   domain_classifier: [32]
 
 nu_selection:
   architecture:
-    embedding: {kind: lightcone, best_hits: null, screen: null, pair_width: 16}
+    embedding: {kind: lightcone, best_hits: 256, screen: null, pair_width: 16}
     width: 32
     layers: 3
     heads: 2
@@ -53,5 +57,6 @@ nu_selection:
   optimizer: *optimizer
   batch_size: 256
   faint_share: 1.0
+  side_tasks: *side_tasks
   domain_batch_size: 16
   domain_classifier: [32, 16]

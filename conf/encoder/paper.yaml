@@ -24,6 +24,7 @@ eas_suppression: &event_stage
     max_gradient_norm: null
   batch_size: 512
   faint_share: 1.0
+  side_tasks: null
   domain_batch_size: 256
   domain_classifier: [32, 16]
 
@@ -46,6 +47,7 @@ noise_filter:
   optimizer: *optimizer
   batch_size: 128
   faint_share: 1.0
+  side_tasks: null
   domain_batch_size: 128
   domain_classifier: [128]
 

@@ -1,12 +1,13 @@
 # @package _global_
-# For physics: 20 million triggers, which take 45 GB of the cache, and as much again if they are simulated.
+# For physics, and the recipe of model=pretrained. Its 5 million triggers take 12 GB of the cache, and as much again
+# if they are simulated. To set a threshold at a millionfold suppression, raise data.events.eas to 60 million or more.
 data:
-  events: {eas: 12000000, nu_atm: 4000000, nu_cosm: 3000000, exp: 1000000}
+  events: {eas: 3000000, nu_atm: 1500000, nu_cosm: 600000, exp: 500000}
 stages:
-  eas_suppression: {events: 20000000}
-  noise_filter: {events: 8000000}
-  nu_selection: {events: 20000000}
+  eas_suppression: {events: 4000000}
+  noise_filter: {events: 1000000}
+  nu_selection: {events: 3000000}
 trainer:
-  validations: 20
-  validation_events: 100000
+  validations: 8
+  validation_events: 40000
   log_every_n_steps: 100

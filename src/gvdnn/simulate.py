@@ -26,7 +26,7 @@ def _simulate_telescope(config: Config, output: Path) -> None:
 
     sample, detector = config["sample"], Detector.named(config["detector"])
     simulator = Simulator(sample, detector, Simulation.parse(config["simulation"], "simulation"))
-    metadata = {"gvdnn.simulated": sample, "gvdnn.detector": detector.name}
+    metadata = {"gvdnn.simulated": sample, "gvdnn.detector": detector.name, "gvdnn.seed": str(config["seed"])}
 
     def write(chunk: Chunk) -> int:
         events, name = simulator(chunk), f"part-{chunk.number:06d}.parquet"

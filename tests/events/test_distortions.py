@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import config_of, random_events, simulated
 
-from gvdnn.events.distortions import EFFECTS, Distortions
+from gvdnn.events.distortions import EFFECTS, Distortions, lacking
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Events
 from gvdnn.runs.errors import UserError
@@ -140,7 +140,7 @@ def test_missing_truth_is_named():
     events = prepare(random_events([30, 40]))
     assert isinstance(Distortions.only(time_smear_ns=5, afterpulses=0.1, tilt_degrees=1).apply(events, 0), Events)
     wanting = Distortions.only(time_smear_ns=5, scattering_delay_ns_per_m=0.1, dead_share=0.1)
-    assert wanting.unsupported(events) == {
+    assert lacking(["time_smear_ns", "scattering_delay_ns_per_m", "dead_share"], events) == {
         "scattering_delay_ns_per_m": ["signal", "distance"],
         "dead_share": ["channel"],
     }

@@ -1,20 +1,24 @@
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from support import config_of, random_events
 
 from gvdnn.events.light import GROUP_VELOCITY
 from gvdnn.events.prepare import prepare
-from gvdnn.networks import embeddings, geometry
+from gvdnn.networks import geometry, ragged
 from gvdnn.networks.adversary import reverse_gradient
 from gvdnn.networks.architecture import Architecture
 from gvdnn.networks.encoder import Block
 from gvdnn.networks.losses import focal_loss, t_res_loss
 from gvdnn.networks.ragged import Ragged
 from gvdnn.pipeline.card import STAGES
-from gvdnn.pipeline.stage import build_network, score
+from gvdnn.pipeline.scores import score
+from gvdnn.pipeline.stage import build_network
 
 ENCODERS = {name: config_of("train", f"encoder={name}")["encoder"] for name in ("paper", "lightcone")}
 
@@ -38,14 +42,16 @@ def test_the_published_block_is_torchs_stock_layer():
     torch.nn.utils.vector_to_parameters(torch.nn.utils.parameters_to_vector(block.parameters()), stock.parameters())
     tokens, padding = torch.randn(2, 9, 128), torch.arange(9) >= torch.tensor([[9], [4]])
     bias = torch.zeros(2, 1, 1, 9).masked_fill(padding[:, None, None], -torch.inf)
-    torch.testing.assert_close(block(tokens, bias), stock(tokens, src_key_padding_mask=padding))
+    torch.testing.assert_close(block(tokens, bias, None), stock(tokens, src_key_padding_mask=padding))
 
 
-@pytest.mark.parametrize("pooling", ["class_token", "mean", "attention"])
 @pytest.mark.parametrize("stage", STAGES)
-@pytest.mark.parametrize("encoder", ENCODERS)
+@pytest.mark.parametrize(
+    ("encoder", "pooling"),
+    [("paper", "class_token"), ("paper", "mean"), ("lightcone", "mean"), ("lightcone", "attention")],
+)
 def test_an_event_scores_alike_alone_and_in_any_company(encoder, stage, pooling):
-    model, events = network(encoder, stage, pooling=pooling), prepare(random_events([30, 1, 500, 7, 80, 24, 25]))
+    model, events = network(encoder, stage, pooling=pooling), prepare(random_events([30, 1, 500, 7, 80, 16, 17]))
     alone = np.concatenate([score(model, events.take(np.array([row]))) for row in range(len(events))])
     np.testing.assert_allclose(score(model, events), alone, atol=1e-4)
 
@@ -69,20 +75,29 @@ def test_hits_that_all_rank_alike_are_all_attended_to():
 
 def test_only_the_best_hits_are_attended_to():
     events = Ragged.of(prepare(random_events([80, 10])))
-    assert len(network("lightcone", "eas_suppression").encoder(events).tokens.hit_index) == 24 + 10
+    assert len(network("lightcone", "eas_suppression").encoder(events).tokens.hit_index) == 16 + 10
 
 
-def test_the_pair_bias_is_the_same_in_blocks_of_rows(monkeypatch):
-    model, events = network("lightcone", "nu_selection"), prepare(random_events([50, 41]))
-    whole = score(model, events)
-    monkeypatch.setattr(embeddings, "PAIRS_AT_ONCE", 7 * 50)
-    np.testing.assert_allclose(score(model, events), whole, atol=1e-5)
+@given(st.lists(st.integers(1, 90), min_size=1, max_size=40), st.sampled_from([64, 1 << 12, 1 << 16]))
+def test_pieces_give_every_event_and_hit_its_own_result(counts, budget):
+    events = Ragged.of(random_events(counts))
+    charges = events.hits[0]
+
+    def totals(index, mask):
+        return (charges[index] * mask).sum(1)
+
+    with mock.patch.dict(ragged.PAIR_BUDGET, cpu=budget):
+        of_events, of_hits = events.map(lambda index, mask: (totals(index, mask), charges[index]))
+        for found in (of_events, events.reduce(totals)):
+            torch.testing.assert_close(found, torch.stack([own.sum() for own in charges.split(counts)]))
+        assert torch.equal(of_hits, charges)
+        assert torch.equal(torch.cat([run.hits for run in events.runs(24)], dim=1), events.hits)
 
 
 def test_coincidences_of_two_hits_match_a_hand_calculation():
     # 4 p.e. arrive 30 m higher and 15 m of light path later; the third hit is far too late for either.
-    hits = torch.tensor([[[1.0, 0, 0, 0, 0], [4, 15 / GROUP_VELOCITY, 0, 0, 30], [9, 2000, 0, 0, 15]]])
-    amount, vertical, late = geometry.coincidences(hits, torch.ones(1, 3, dtype=bool))[0]
+    hits = torch.tensor([[1.0, 0, 0, 0, 0], [4, 15 / GROUP_VELOCITY, 0, 0, 30], [9, 2000, 0, 0, 15]])
+    amount, vertical, late = geometry.coincidences(Ragged.one(hits.T))
     assert amount[:, 0].tolist() == pytest.approx([0] + 3 * [math.log(1 + 2)])
     assert vertical[1].tolist() == pytest.approx([0.5 * 2 / 2.1, 0.5 * 1 / 1.1, 0])
     assert late[1].tolist() == pytest.approx([0.5 * 2 / 2.1, -0.5 * 1 / 1.1, 0])

@@ -17,9 +17,8 @@ from gvdnn.evaluation.study import Metrics, Study, Tally, classes_in
 from gvdnn.evaluation.tails import TAIL, Estimate
 from gvdnn.events.table import Array, Events
 from gvdnn.networks.models import perceptron
-from gvdnn.networks.ragged import Ragged
 from gvdnn.pipeline.card import StageName
-from gvdnn.pipeline.stage import passes
+from gvdnn.pipeline.scores import in_batches, passes
 
 MIN_EVENTS = 50  # of each side, for a probe
 BLIND = 0.55  # an AUC below this is taken for no difference
@@ -52,12 +51,10 @@ def _of_stage(study: Study, stage: StageName, eas: Events, data: Events) -> Metr
     return metrics
 
 
-@torch.inference_mode()
 def _latents(study: Study, stage: StageName, events: Events) -> Array:
     network = study.pipeline.stages[stage].network
-    hits = Ragged.of(events.keep_hits(study.signal(events)) if stage == "nu_selection" else events)
-    batches = hits.to(next(network.parameters()).device).batches()
-    return torch.cat([network(batch).latent for batch in batches]).cpu().numpy()
+    events = events.keep_hits(study.signal(events)) if stage == "nu_selection" else events
+    return in_batches(network, events, "latent")
 
 
 def probe(simulated: Array, measured: Array, weights: Array) -> Estimate:

@@ -16,7 +16,7 @@ from gvdnn.evaluation.study import LOGITS, Metrics, Study, Tally, classes_in
 from gvdnn.evaluation.tails import Scores, excess
 from gvdnn.events.table import Array
 from gvdnn.pipeline.card import StageName
-from gvdnn.pipeline.stage import passes
+from gvdnn.pipeline.scores import passes
 
 QUANTITIES = {
     "eas_logit": "logit of the EAS suppression",

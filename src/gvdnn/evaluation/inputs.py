@@ -26,12 +26,16 @@ class Seen:
     """The events that shaped any of the stages. Keys come from an event's content, so files may have moved since."""
 
     def __init__(self, stages: Sequence[Stage]) -> None:
-        self.known = all(stage.seen is not None for stage in stages)
+        self._unlisted_seeds = {stage.card.trained_on.unlisted_seed for stage in stages} - {None}
+        self._listed = all(stage.seen is not None for stage in stages)
         self._keys = [stage.seen for stage in stages if stage.seen is not None and len(stage.seen)]
 
-    def among(self, keys: Array) -> Array:
+    def are_known(self, sample: "Sample") -> bool:
+        return self._listed and not self._unlisted_seeds & sample.seeds
+
+    def among(self, keys: Array, sample: "Sample") -> Array:
         """Where a stage has no record of its events, it may have seen any outside the test split."""
-        seen = np.zeros(len(keys), bool) if self.known else split_of(keys) != Split.TEST
+        seen = np.zeros(len(keys), bool) if self.are_known(sample) else split_of(keys) != Split.TEST
         for recorded in self._keys:
             seen |= recorded.take(np.searchsorted(recorded, keys), mode="clip") == keys
         return np.asarray(seen)
@@ -57,6 +61,7 @@ class Sample:
     chunks: Iterable[Events] = field(repr=False)
     account: Account
     share: float = 1.0  # to draw
+    seeds: frozenset[int | None] = frozenset()  # of the simulator, if it made the events
 
     def events(self, seen: Seen, neutrino_weights: bool) -> Iterator[Events]:
         """With the row column `weight`."""
@@ -66,7 +71,7 @@ class Sample:
             reasons = {
                 "excluded": rows.get("excluded", ~kept),
                 "not_drawn": ~is_drawn(rows.key, self.share),
-                "seen": ~kept if self.name == "known" else seen.among(rows.key),  # no label of theirs was learnt
+                "seen": ~kept if self.name == "known" else seen.among(rows.key, self),  # no label of theirs was learnt
             }
             for reason, left_out in reasons.items():
                 setattr(account, reason, getattr(account, reason) + int(np.sum(kept & left_out)))
@@ -99,12 +104,11 @@ def samples_of(evaluation: Evaluation, reader: Reader) -> list[Sample]:
     data, samples = evaluation.data, []
     for name, size in data.events.items():
         if size and data.simulated:
-            samples.append(Sample(name, _simulated(name, size, evaluation, reader), Account(["simulator"], True)))
+            samples.append(_from_simulator(name, size, evaluation, reader))
         elif size and (files := getattr(data, name)):
             samples.append(_from_files(name, reader.parts(files), reader, size))
     if data.simulated and data.has_measured and (size := evaluation.pseudo_neutrinos):
-        chunks = _simulated("pseudo_neutrinos", size, evaluation, reader)
-        samples.append(Sample("pseudo_neutrinos", chunks, Account(["simulator"], True)))
+        samples.append(_from_simulator("pseudo_neutrinos", size, evaluation, reader))
     if data.known:
         samples.append(_from_files("known", reader.parts(data.known), reader, len(EVERYTHING)))
     if not samples:
@@ -119,15 +123,18 @@ def samples_of(evaluation: Evaluation, reader: Reader) -> list[Sample]:
     return samples
 
 
-def _simulated(name: str, size: int, evaluation: Evaluation, reader: Reader) -> Iterator[Events]:
+def _from_simulator(name: str, size: int, evaluation: Evaluation, reader: Reader) -> Sample:
     simulation, detector = evaluation.simulation, reader.known_detector()
-    if name in CLASSES:
-        return cached(name, size, evaluation.seed, detector, simulation, evaluation.cache)
     if name == "pseudo_neutrinos":
         simulation = simulation.model_copy(update={"exp": simulation.exp.model_copy(update=PSEUDO_NEUTRINOS)})
-    return simulate("exp", size, evaluation.seed, detector, simulation, truth=True)
+    if name in CLASSES:
+        chunks = cached(name, size, evaluation.seed, detector, simulation, evaluation.cache)
+    else:
+        chunks = simulate("exp", size, evaluation.seed, detector, simulation, truth=True)
+    return Sample(name, chunks, Account(["simulator"], True), seeds=frozenset([evaluation.seed]))
 
 
 def _from_files(name: str, parts: list[Part], reader: Reader, limit: int) -> Sample:
     account = Account([part.name for part in parts], any(part.simulated for part in parts))
-    return Sample(name, reader.stream(parts, f"evaluating {name}"), account, share_to_draw(parts, limit))
+    chunks, seeds = reader.stream(parts, f"evaluating {name}"), frozenset(part.seed for part in parts)
+    return Sample(name, chunks, account, share_to_draw(parts, limit), seeds)

@@ -12,6 +12,7 @@ from gvdnn.evaluation.inputs import Seen, samples_of
 from gvdnn.evaluation.report import TOPICS, notices, page_of, sample_table
 from gvdnn.evaluation.settings import Evaluation
 from gvdnn.evaluation.study import Metrics, Study
+from gvdnn.events.calibration import Calibration
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.runs.console import progress, say, show_table
 from gvdnn.runs.errors import UserError, blame
@@ -44,7 +45,7 @@ def evaluate(pipelines: dict[str, Pipeline], evaluation: Evaluation) -> Metrics:
     for name, pipeline in pipelines.items():
         with blame(name):
             pipeline.refuse_other(reader.known_detector())
-    studies = {name: Study(pipeline, evaluation) for name, pipeline in pipelines.items()}
+    studies = {name: Study(p, evaluation, _calibration(p, evaluation)) for name, p in pipelines.items()}
     seen = Seen([stage for pipeline in pipelines.values() for stage in pipeline.stages.values()])
     samples = samples_of(evaluation, reader)
     for sample in samples:
@@ -53,14 +54,26 @@ def evaluate(pipelines: dict[str, Pipeline], evaluation: Evaluation) -> Metrics:
                 study.add(events, sample.name)
     return {
         "format_version": FORMAT_VERSION,
-        "seen_events_are_known": seen.known,
+        "seen_events_are_known": all(map(seen.are_known, samples)),
         "samples": {sample.name: sample.account for sample in samples},
         "models": {name: measure(study) for name, study in studies.items()},
     }
 
 
+def _calibration(pipeline: Pipeline, evaluation: Evaluation) -> Calibration | None:
+    """By default that of the last stage, whose threshold holds for no other Monte Carlo."""
+    if not evaluation.calibration:
+        return [*pipeline.stages.values()][-1].card.trained_on.calibration
+    return (
+        None
+        if str(evaluation.calibration) == "none"
+        else Calibration.read(evaluation.calibration, pipeline.detector.name)
+    )
+
+
 def measure(study: Study) -> Metrics:
     metrics: Metrics = {"stages": {name: card.model_dump(include=RECORDED) for name, card in study.cards.items()}}
+    metrics["calibration"] = study.calibration
     with progress("measuring", len(TOPICS), "topics") as bar:
         for topic, (_, module) in TOPICS.items():
             metrics[topic] = module.measure(study)

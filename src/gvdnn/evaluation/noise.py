@@ -23,7 +23,7 @@ from gvdnn.evaluation.drawing import (
 from gvdnn.evaluation.study import Metrics, Study, Tally, classes_in
 from gvdnn.evaluation.tails import Profile, median_of
 from gvdnn.events.table import Array, Events
-from gvdnn.pipeline.stage import passes
+from gvdnn.pipeline.scores import passes
 
 PROBABILITIES = np.array([0.01, 0.02, *np.arange(1, 20) / 20, 0.98, 0.99])
 T_RES_EDGES = np.array([0, 1, 2, 3, 5, 10, 20, 50, 100, 200, 500.0])  # ns

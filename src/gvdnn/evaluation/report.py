@@ -7,7 +7,7 @@ from pathlib import Path
 from gvdnn.analysis.page import Block, Page, Picture, Section, Table, provenance_of
 from gvdnn.analysis.statistics import CONFIDENCE
 from gvdnn.analysis.style import styled
-from gvdnn.evaluation import adaptation, agreement, candidates, cut_flow, directions, noise, separation
+from gvdnn.evaluation import adaptation, agreement, candidates, cut_flow, directions, noise, separation, systematics
 from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS
 from gvdnn.evaluation.study import Metrics
 from gvdnn.evaluation.summary import headlines, side_by_side
@@ -18,6 +18,7 @@ TOPICS = {
     "cut_flow": ("Cut flow", cut_flow),
     "noise_filter": ("Noise filter", noise),
     "agreement": ("Data against MC", agreement),
+    "systematics": ("Systematics", systematics),
     "adaptation": ("Domain adaptation", adaptation),
     "directions": ("Directions", directions),
     "candidates": ("Candidates", candidates),
@@ -47,8 +48,11 @@ def notices(metrics: Metrics) -> Iterator[str]:
         yield f"Simulated by gvdnn: {', '.join(simulated)}. These figures are not a collaboration's."
     elif any(card["trained_on"]["simulated"] for m in metrics["models"].values() for card in m["stages"].values()):
         yield "Trained on events simulated by gvdnn, not on a collaboration's Monte Carlo."
+    for name, model in metrics["models"].items():
+        if model["calibration"]:
+            yield f"For {name}, Monte Carlo is calibrated with {model['calibration']}."
     if not metrics["seen_events_are_known"]:
-        yield "A model does not record the events that it was trained on, so only those of the test split are used."
+        yield "A model does not list all the events that it was trained on, so only the test split is used."
     elif seen := sum(account.seen for account in samples.values()):
         yield f"{seen:,} events were used in training, and are left out."
     if empty := [name for name, account in samples.items() if not account.evaluated]:

@@ -13,7 +13,7 @@ from gvdnn.evaluation.inputs import NEUTRINOS
 from gvdnn.evaluation.study import LOGITS, Metrics, Study, Tally, classes_in, neutrinos_in
 from gvdnn.evaluation.tails import Estimate, Profile, Scores
 from gvdnn.pipeline.card import StageName
-from gvdnn.pipeline.stage import passes
+from gvdnn.pipeline.scores import passes
 
 CURVE = np.logspace(0.5, 8, 46)  # suppressions
 ZENITHS = np.arange(0.0, 181.0, 10.0)

@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from gvdnn.events.distortions import Distortions
 from gvdnn.io.reading import Reading
 from gvdnn.io.samples import ClassName, Data, Files
 from gvdnn.runs.settings import Settings
@@ -48,8 +49,30 @@ class Sizes(Settings):
     probe: PositiveInt
 
 
+class Systematics(Settings):
+    scan: Annotated[list[str], BeforeValidator(lambda names: names if isinstance(names, list) else [names])]
+    strengths: dict[str, list[float]]
+    suppression: Suppression
+    events: dict[ClassName, NonNegativeInt]
+
+    @property
+    def scanned(self) -> dict[str, list[float]]:
+        return {name: sorted(self.strengths[name]) for name in (self.strengths if self.scan == ["all"] else self.scan)}
+
+    @model_validator(mode="after")
+    def _can_be_scanned(self) -> Self:
+        if self.scan != ["all"] and (unknown := set(self.scan) - self.strengths.keys()):
+            raise ValueError(f"scan={min(unknown)} is not `all` or one of {', '.join(self.strengths)}")
+        for name, points in self.scanned.items():
+            for point in points:
+                Distortions.only(**{name: point})
+        return self
+
+
 class Evaluation(Reading):
     model: Annotated[list[Path], BeforeValidator(lambda m: m if isinstance(m, list) else [m]), Field(min_length=1)]
+    calibration: Path | None
+    systematics: Systematics
     seed: int = Field(ge=0, lt=2**32)
     cache: Path
     device: str

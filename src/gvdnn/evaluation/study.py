@@ -10,6 +10,7 @@ import pandas as pd
 from gvdnn.evaluation.inputs import CLASSES, NEUTRINOS
 from gvdnn.evaluation.settings import Evaluation
 from gvdnn.evaluation.tails import Scores
+from gvdnn.events.calibration import Calibration
 from gvdnn.events.exclusions import run_name
 from gvdnn.events.quality import is_reconstructed, quality_flow
 from gvdnn.events.selection import Selection, count_clustered
@@ -18,11 +19,12 @@ from gvdnn.io.samples import lots_of
 from gvdnn.pipeline.card import StageName
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.predictions import Status
-from gvdnn.pipeline.stage import passes
+from gvdnn.pipeline.scores import passes
 
 Metrics = dict[str, Any]
 
 LOGITS: dict[StageName, str] = {"eas_suppression": "eas_logit", "nu_selection": "nu_logit"}
+BRIGHT = Selection(8, 2)  # on true hits; systematics follow these events
 MIN_CLUSTERED = 5  # hits; the label-free cut that a model without a noise filter has to make do with
 ROWS = ("weight", "energy", "zenith", "status", "n_signal_hits", *LOGITS.values())
 NUMBERS, TEXTS = ("entry", "season", "cluster", "run", "time_ns"), ("source", "event_id", "origin")  # -1 or None
@@ -113,12 +115,15 @@ def _run_label(source: str, season: int, cluster: int, run: int) -> tuple[str, i
 class Study:
     """One model, and its tallies."""
 
-    def __init__(self, pipeline: Pipeline, evaluation: Evaluation) -> None:
-        self.pipeline, self.evaluation = pipeline, evaluation
+    def __init__(self, pipeline: Pipeline, evaluation: Evaluation, calibration: Calibration | None = None) -> None:
+        self.pipeline, self.evaluation, self.calibration = pipeline, evaluation, calibration
         self.cards = {name: stage.card for name, stage in pipeline.stages.items()}
         self.event_stages = [name for name in LOGITS if name in self.cards]
         self.samples: dict[str, Tally] = defaultdict(lambda: Tally(evaluation))
         self.pseudo: dict[str, Tally] = defaultdict(lambda: Tally(evaluation))  # pseudo-data, by its true origin
+        systematics = evaluation.systematics
+        sizes = systematics.events if calibration or systematics.scan else {}
+        self.undistorted: dict[str, Lowest] = {name: Lowest(size) for name, size in sizes.items()}
 
     @property
     def selection(self) -> Selection | None:
@@ -132,7 +137,9 @@ class Study:
 
     def add(self, events: Events, name: str) -> None:
         has_truth = name in ("exp", "pseudo_neutrinos") and "origin" in events.rows and "signal" in events.hits
-        events = self._judged(events)
+        if name in self.undistorted:
+            self.undistorted[name].offer(events, BRIGHT.passes(events, events.hits.signal), lots_of(events.rows.key))
+        events = self.judged(self.calibration.apply(events) if self.calibration and name in CLASSES else events)
         if name != "pseudo_neutrinos":
             self.samples[name].add(events, name)
         if has_truth:
@@ -144,7 +151,7 @@ class Study:
         """The hits of judged events that the noise filter keeps."""
         return passes(events.hits.logit, self.cards["noise_filter"].threshold.logit)
 
-    def _judged(self, events: Events) -> Events:
+    def judged(self, events: Events) -> Events:
         verdicts, rows = self.pipeline.judge(events, cascade=False), events.rows
         events = events.with_hits(logit=verdicts.hit_scores[:, 0], predicted_t_res=verdicts.hit_scores[:, 1])
         flags = dict.fromkeys(FLAGS, np.zeros(len(events), bool))

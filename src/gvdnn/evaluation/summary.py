@@ -54,6 +54,8 @@ def _performance(metrics: Metrics, models: dict[str, Metrics]) -> tuple[Headline
             basis = f"is the {CONFIDENCE:.0%} interval. {counts(row['point'].passing)} EAS set the threshold."
             if (last := numbers["at_suppression"][-1])["point"].needed:
                 basis += f" A claim of {last['suppression']:,.0f}-fold {needs(last, numbers['eas'])}."
+            if band := metrics["systematics"].get("band", {}).get("candidate"):
+                basis += f" The calibration's errors move the share of neutrinos kept by ± {band['efficiency']:.1%}."
             sure = Headline(SURE, f"{recall.low:.1%} to {recall.high:.1%}", basis)
             return Headline(GOOD, f"{recall.value:.1%} recall", detail), sure
     if classes := metrics["noise_filter"].get("classes"):

@@ -11,7 +11,7 @@ from scipy.stats import binom
 from gvdnn.analysis.statistics import CONFIDENCE, Proportion, effective_size
 from gvdnn.analysis.working_points import threshold_at_recall, threshold_at_suppression
 from gvdnn.events.table import Array
-from gvdnn.pipeline.stage import passes
+from gvdnn.pipeline.scores import passes
 
 TAIL = (1 - CONFIDENCE) / 2
 MIN_EVENTS = 3  # effective events beyond a threshold; with fewer, the sample bounds it from one side only

@@ -1,6 +1,6 @@
 """The ways in which measured events differ from Monte Carlo, each of which can be applied to labelled events."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from hashlib import sha256
 from typing import NamedTuple, Self
 
@@ -40,20 +40,22 @@ class Distortions(Settings):
         """The named distortions, and no other."""
         return cls.parse({name: effect.neutral for name, effect in EFFECTS.items()} | strengths)
 
-    def unsupported(self, events: Events) -> dict[str, list[str]]:
-        """The distortions in use that `events` cannot take, each with the hit columns that it misses."""
-        missing = {name: [need for need in EFFECTS[name].needs if need not in events.hits] for name in self._in_use()}
-        return {name: columns for name, columns in missing.items() if columns}
+    @classmethod
+    def within_limits(cls, strengths: dict[str, float]) -> dict[str, float]:
+        limits = cls.model_json_schema()["properties"]
+        return {name: float(np.clip(value, 0, limits[name]["maximum"])) for name, value in strengths.items()}
 
-    def apply(self, events: Events, seed: int, detector_seed: int = 0) -> Events:
+    def apply(self, events: Events, seed: int, detector_seed: int | None = 0) -> Events:
         """Distort prepared events and prepare them again. They keep their keys, and the trigger is not asked again.
 
         A hit's random numbers depend on `seed`, its event's key and its `index` alone. So chunking does not matter,
         and the result changes smoothly with a strength, as a fit needs. `detector_seed` decides what is the same in
-        all events: the strings' leanings, and the weak and the dead modules. Added hits get a negative `index`.
+        all events: the strings' leanings, and the weak and the dead modules. With None, each event has its own.
+        Added hits get a negative `index`.
         """
-        for name, columns in self.unsupported(events).items():
-            raise UserError(f"the distortion {name} needs hits with {' and '.join(columns)}")
+        for name, columns in lacking(self._in_use(), events).items():
+            source = f"{events.rows.source[0]}: " if "source" in events.rows and len(events) else ""
+            raise UserError(f"{source}the distortion {name} needs hits with {' and '.join(columns)}")
         for name in self._in_use():
             dice = Dice(events, name, seed, detector_seed)
             events = EFFECTS[name].function(events, getattr(self, name), dice)
@@ -63,13 +65,19 @@ class Distortions(Settings):
         return [name for name, effect in EFFECTS.items() if getattr(self, name) != effect.neutral]
 
 
+def lacking(names: Iterable[str], events: Events) -> dict[str, list[str]]:
+    """Those of the named distortions that `events` cannot take, each with the hit columns that it misses."""
+    missing = {name: [need for need in EFFECTS[name].needs if need not in events.hits] for name in names}
+    return {name: columns for name, columns in missing.items() if columns}
+
+
 class Dice:
     """Uniform numbers in (0, 1) for one distortion, hashed from what they belong to."""
 
-    def __init__(self, events: Events, effect: str, seed: int, detector_seed: int) -> None:
+    def __init__(self, events: Events, effect: str, seed: int, detector_seed: int | None) -> None:
         self._events = key_of(events.rows.key ^ _salt(effect, seed))
         self._hits = events.per_hit(self._events) + events.hits.index.astype(np.uint64)
-        self._detector = _salt(effect, detector_seed)
+        self._detector = events.per_hit(key_of(self._events)) if detector_seed is None else _salt(effect, detector_seed)
 
     def per_event(self) -> Array:
         return _uniform(self._events)
@@ -79,7 +87,7 @@ class Dice:
         return _uniform(self._hits[which] ^ _salt(throw))
 
     def per_part(self, parts: Array) -> Array:
-        """The same for a module or a string in every event."""
+        """For each hit, from its module or string."""
         return _uniform(parts.astype(np.uint64) ^ self._detector)
 
 

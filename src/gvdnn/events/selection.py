@@ -38,13 +38,17 @@ def count_strings(events: Events, mask: Array) -> Array:
     return _count_distinct(events.offsets, events.hits.string.astype(np.int32, copy=False), mask)
 
 
-def count_clustered(events: Events) -> Array:
-    """The hits in each event that light could link to two hits on other modules nearby.
+def is_clustered(events: Events) -> Array:
+    """The hits that light could link to two hits on other modules nearby.
 
-    It needs no labels and does not tell up from down, and it is small for triggers on noise alone.
+    It needs no labels and does not tell up from down, and it holds for few hits of noise.
     """
     hits = events.hits
-    return events.count(_count_links(events.offsets, hits.t, hits.x, hits.y, hits.z) >= 2)
+    return _count_links(events.offsets, hits.t, hits.x, hits.y, hits.z) >= 2
+
+
+def count_clustered(events: Events) -> Array:
+    return events.count(is_clustered(events))
 
 
 @kernel

@@ -41,6 +41,7 @@ class EventParquet(Part):
         super().__init__(path, path)
         metadata = pq.read_metadata(path).metadata or {}
         self.simulated = b"gvdnn.simulated" in metadata
+        self.seed = int(metadata[b"gvdnn.seed"]) if b"gvdnn.seed" in metadata else None
         self.detector = metadata.get(b"gvdnn.detector", b"").decode() or None
 
     def spans(self, size: int) -> list[range]:

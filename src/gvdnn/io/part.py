@@ -20,6 +20,7 @@ class Part(ABC):
     """
 
     simulated = False  # by our own simulator
+    seed: int | None = None  # of that simulator
     detector: str | None = None  # where the file names one
 
     def __init__(self, path: Path, name: object) -> None:

@@ -1,6 +1,6 @@
 """The samples that `data=` names, and what training and evaluation both ask of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 import numpy as np
@@ -41,6 +41,10 @@ def lots_of(keys: Array) -> Array:
 
 def is_drawn(keys: Array, share: float) -> Array:
     return np.asarray(lots_of(keys) / 2.0**64 <= share)
+
+
+def drawn(chunks: Iterable[Events], share: float) -> Iterator[Events]:
+    return (events.take(is_drawn(events.rows.key, share)) for events in chunks)
 
 
 def share_to_draw(parts: Sequence[Part], limit: int) -> float:

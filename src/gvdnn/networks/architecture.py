@@ -18,10 +18,10 @@ class LinearInput(Settings):
 
 
 class LightconeInput(Settings):
-    """Features of each hit's causal neighbourhood, and an attention bias from each pair's separation."""
+    """Features of each hit's causal neighbourhood, and of each pair's separation."""
 
     kind: Literal["lightcone"]
-    best_hits: PositiveInt | None  # attend to only so many hits, the most coincident
+    best_hits: int = Field(ge=1, le=1024)  # attend to at most so many hits, the most coincident
     screen: float | None  # attend to only the hits whose logit, by a small perceptron, is above this
     pair_width: PositiveInt
 
@@ -38,7 +38,9 @@ class Architecture(Settings):
     head: tuple[PositiveInt, ...]  # hidden widths: of the event classifier, or of the |t_res| regression
 
     @model_validator(mode="after")
-    def _heads_share_the_width(self) -> Self:
+    def _parts_fit(self) -> Self:
         if self.width % self.heads:
             raise ValueError(f"the width {self.width} is not a multiple of the {self.heads} heads")
+        if self.pooling == "class_token" and self.embedding.kind == "lightcone":
+            raise ValueError("a class token has no place in space and time, which the lightcone embedding needs")
         return self

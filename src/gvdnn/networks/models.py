@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gvdnn.networks.architecture import Architecture
+from gvdnn.networks.embeddings import Tokens
 from gvdnn.networks.encoder import ACTIVATIONS, Encoded, Encoder
 from gvdnn.networks.ragged import Ragged
 
@@ -23,7 +24,7 @@ def perceptron(widths: Sequence[int], activation: type[nn.Module]) -> nn.Sequent
 class Output(NamedTuple):
     latent: Tensor  # (events, width), which domain adaptation looks at
     scores: Tensor  # (events,) logits, or (hits, 2): the logit, and |t_res| in ns
-    screened: Tensor | None  # (hits, 2), if the encoder has a screen to train
+    tokens: Tokens
 
 
 class Network(nn.Module):
@@ -36,7 +37,7 @@ class Network(nn.Module):
     def forward(self, events: Ragged) -> Output:
         encoded = self.encoder(events)
         with torch.autocast(encoded.latent.device.type, enabled=False):
-            return Output(encoded.latent, self.scores(encoded), encoded.tokens.screened)
+            return Output(encoded.latent, self.scores(encoded), encoded.tokens)
 
     @abstractmethod
     def scores(self, encoded: Encoded) -> Tensor: ...

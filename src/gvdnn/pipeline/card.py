@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, get_args
 
+from gvdnn.events.calibration import Calibration
 from gvdnn.events.plausibility import Footprint
 from gvdnn.networks.architecture import Architecture
 from gvdnn.runs.settings import Settings
@@ -22,10 +23,13 @@ class Provenance(Settings):
     simulated: bool  # by our simulator, as opposed to the user's Monte Carlo
     samples: dict[str, Any]
     adapted: bool
+    calibration: Calibration | None  # of the Monte Carlo that gave the weights, the threshold and the metrics
     seed: int
     steps: int
     best_step: int
     settings: dict[str, Any]
+    # It has also seen the simulator's events of this seed. Their keys would make the shipped model 100 times larger.
+    unlisted_seed: int | None = None
     started_from: str | None = None  # the hash of the weights that it was fine-tuned from
 
 

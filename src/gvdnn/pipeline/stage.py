@@ -10,13 +10,14 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from gvdnn.events.table import Array, Events
+from gvdnn.events.table import Array
 from gvdnn.networks.architecture import Architecture
 from gvdnn.networks.models import EventClassifier, HitClassifier, Network
-from gvdnn.networks.ragged import Ragged
 from gvdnn.pipeline.card import FORMAT_VERSION, STAGES, Card, StageName
 from gvdnn.runs.errors import UserError, blame
 from gvdnn.runs.output import atomic, write_json
+
+PRETRAINED = Path(__file__).parents[1] / "pretrained"
 
 
 def build_network(stage: StageName, architecture: Architecture) -> Network:
@@ -29,24 +30,6 @@ def weights_hash(network: Network) -> str:
     for name, tensor in sorted(network.state_dict().items()):
         digest.update(name.encode() + tensor.cpu().numpy().tobytes())
     return digest.hexdigest()
-
-
-def passes(logits: Array, threshold: float) -> Array:
-    """The one comparison with a threshold: in float32, and a score exactly on it passes."""
-    return logits >= np.float32(threshold)
-
-
-@torch.inference_mode()
-def score(network: Network, events: Events) -> Array:
-    """The network's float32 scores for prepared events, none of them empty."""
-    if not len(events):
-        return np.zeros((0, 2) if isinstance(network, HitClassifier) else 0, np.float32)
-    device = next(network.parameters()).device
-    scores = torch.cat([network(batch).scores for batch in Ragged.of(events).to(device).batches()]).cpu().numpy()
-    if not np.isfinite(scores).all():  # NaN would pass for "rejected"
-        source = f"{events.rows.source[0]}: " if "source" in events.rows else ""
-        raise UserError(f"{source}the network's scores overflow; times must be in ns")
-    return scores
 
 
 @dataclass(frozen=True)
@@ -94,9 +77,14 @@ class Stage:
         return cls(card, network.eval(), seen)
 
 
+def find_model(name: Path) -> Path:
+    """A folder of the user's, or else, for `pretrained`, the model that ships with the package."""
+    return PRETRAINED if str(name) == PRETRAINED.name and not name.exists() else name.expanduser()
+
+
 def load_stages(folder: Path) -> dict[StageName, Stage]:
     """The stages of a model folder, checked to belong together. A training run's output stands for its model."""
-    if not folder.is_dir():
+    if not (folder := find_model(folder)).is_dir():
         raise UserError(f"{folder}: no such model folder")
     if (folder / "model").is_dir():
         folder = folder / "model"

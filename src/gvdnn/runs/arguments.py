@@ -7,7 +7,17 @@ from hydra.core.override_parser.types import Quote, QuotedString
 SAMPLE_KEYS = {
     f"data.{name}" for name in ("eas", "nu_atm", "nu_cosm", "exp", "known", "neutron", "blank", "background")
 }
-PATH_KEYS = {"output", "input", "model", "upstream", "init.model", "cache", "detector", "format"} | SAMPLE_KEYS
+PATH_KEYS = {
+    "output",
+    "input",
+    "model",
+    "upstream",
+    "init.model",
+    "calibration",
+    "cache",
+    "detector",
+    "format",
+} | SAMPLE_KEYS
 # Hydra takes a key that is also a folder of conf/ for a config group. These are plain strings, so they travel
 # under `GIVEN`, from where the command's config takes them back.
 FOLDER_KEYS, GIVEN = {"detector", "format"}, "given"

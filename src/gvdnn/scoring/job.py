@@ -12,6 +12,7 @@ from gvdnn.io.reading import SUFFIXES, Reading
 from gvdnn.io.shards import write_shards
 from gvdnn.io.sources import Source, expand
 from gvdnn.pipeline.cascade import Pipeline
+from gvdnn.pipeline.stage import find_model
 from gvdnn.runs.console import progress, say
 from gvdnn.runs.errors import UserError, blame, noting, raise_for
 from gvdnn.scoring.exports import ROOT_FILE, write_root
@@ -46,7 +47,7 @@ def score_files(config: dict[str, Any], output: Path) -> None:
     pipeline = Pipeline.load(scoring.model, "cpu")
     with blame(scoring.model):
         pipeline.refuse_other(reader.known_detector())
-    model = scoring.model.expanduser().absolute()
+    model = find_model(scoring.model).absolute()
     job = Job(model, pipeline.identity, scoring.device, reader, scoring.cascade, scoring.hits, output.absolute())
     # The output folder has seen to it that the config is the same. This adds the contents of the files it names.
     ledger = Ledger(output, pipeline.identity, reader.description, sources)

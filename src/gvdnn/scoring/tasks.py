@@ -8,11 +8,13 @@ from pathlib import Path
 import pyarrow as pa
 
 from gvdnn.analysis.health import Finding, Monitor
+from gvdnn.events.table import Events
 from gvdnn.io.part import Part
 from gvdnn.io.reading import Reader
 from gvdnn.io.shards import write_shards
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.runs.errors import UserError, blame, noting
+from gvdnn.runs.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -48,15 +50,21 @@ def score_task(job: Job, task: Task, advance: Callable[[int], object] | None = N
     pipeline = _pipeline(job.model, job.model_identity, job.device)
     receipt, monitor = Receipt(), Monitor(job.reader.detector)
 
-    def tables() -> Iterator[pa.Table]:
+    def chunks() -> Iterator[Events]:
         for events in job.reader.chunks(task.part, task.span):
+            yield events
             monitor.add(events)
-            with blame(task.part.name):
-                table = pipeline.predict(events, cascade=job.cascade, hits=job.hits)
+
+    def predict(events: Events) -> pa.Table:
+        with blame(task.part.name):
+            return pipeline.predict(events, cascade=job.cascade, hits=job.hits)
+
+    def tables() -> Iterator[pa.Table]:
+        for table in in_threads(predict, chunks(), 1):  # the next chunk is read meanwhile
             yield table
-            receipt.n_events += len(events)
+            receipt.n_events += len(table)
             if advance:
-                advance(len(events))
+                advance(len(table))
 
     with noting(receipt.failures):
         receipt.shards = {path.name: path.stat().st_size for path in write_shards(tables(), job.output, task.name)}

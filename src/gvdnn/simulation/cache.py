@@ -4,8 +4,6 @@ A file appears whole or not at all, and whoever writes it writes the same events
 that it was making, jobs can share the folder without locks, and a larger sample reuses a smaller one's full chunks.
 """
 
-import hashlib
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.metadata import version
@@ -18,6 +16,7 @@ import pyarrow.parquet as pq
 from gvdnn.events.arrays import from_awkward, to_awkward
 from gvdnn.events.detector import Detector
 from gvdnn.events.table import Events
+from gvdnn.runs.fingerprints import fingerprint
 from gvdnn.runs.output import atomic
 from gvdnn.simulation.samples import each_chunk
 from gvdnn.simulation.settings import Simulation
@@ -47,11 +46,7 @@ def _fingerprint(sample: str, detector: Detector, simulation: Simulation) -> str
     """Of all that decides a sample's events but the chunk: settings, code, and the libraries that draw the numbers."""
     settings = simulation.model_dump(include=None if sample == "exp" else {sample, "muons", "negligible"})
     libraries = [version(name) for name in ("numba", "numpy", "scipy")]
-    digest = hashlib.sha256(json.dumps([detector.model_dump(), settings, libraries]).encode())
-    package = Path(__file__).parents[1]
-    for source in sorted([*package.glob("simulation/*.py"), *package.glob("events/*.py")]):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:20]
+    return fingerprint([detector.model_dump(), settings, libraries], "simulation/*.py", "events/*.py")
 
 
 def _read(path: Path) -> Events:

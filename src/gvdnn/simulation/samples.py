@@ -1,22 +1,17 @@
 """Whole samples, made chunk by chunk on all cores."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
-from typing import TypeVar
 
 import numba
 
 from gvdnn.events.detector import Detector
 from gvdnn.events.table import Events
 from gvdnn.runs.console import progress
+from gvdnn.runs.threads import Result, in_threads
 from gvdnn.simulation.settings import Simulation, Size
 from gvdnn.simulation.simulator import Chunk, Simulator, without_truth
 
 CHUNK_SIZE = 10_000  # events; part of what a seed means
-
-Result = TypeVar("Result")
 
 
 def simulate(
@@ -29,17 +24,12 @@ def simulate(
 
 
 def each_chunk(work: Callable[[Chunk], Result], n_events: int, seed: int, description: str) -> Iterator[Result]:
-    """The results in order. One thread works on each core, and none runs more than a chunk ahead of the caller."""
+    """The results in order. One thread works on each core."""
     size = Size.parse({"events": n_events, "seed": seed})
     firsts = enumerate(range(0, size.events, CHUNK_SIZE))
     chunks = (Chunk(size.seed, number, min(CHUNK_SIZE, size.events - first)) for number, first in firsts)
     threads = numba.config.NUMBA_NUM_THREADS  # the cores that this process may use, unless that variable is set
-    with ThreadPoolExecutor(threads) as pool, progress(description, size.events) as bar:
-        started = ((chunk, pool.submit(work, chunk)) for chunk in chunks)
-        running = deque(islice(started, threads))
-        while running:
-            chunk, future = running.popleft()
-            result = future.result()
-            running.extend(islice(started, 1))
-            bar.update(chunk.size)
+    with progress(description, size.events) as bar:
+        for result in in_threads(work, chunks, threads):
+            bar.update(min(CHUNK_SIZE, size.events - bar.n))
             yield result

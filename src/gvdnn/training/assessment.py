@@ -16,7 +16,7 @@ from gvdnn.events.table import Array, Columns, Events
 from gvdnn.io.part import CHUNK_EVENTS
 from gvdnn.networks.models import Network
 from gvdnn.pipeline.card import Threshold
-from gvdnn.pipeline.stage import passes, score
+from gvdnn.pipeline.scores import passes, score
 from gvdnn.runs.console import progress
 from gvdnn.runs.errors import UserError
 from gvdnn.training.plots import EDGES, Spectrum, histogram, working_points

@@ -11,11 +11,14 @@ from gvdnn.events.table import FEATURES, Array, Events
 from gvdnn.networks.ragged import Ragged
 from gvdnn.training.settings import Augmentation
 
+FAINT_BELOW = 6  # true signal hits
+
 
 class Batch(NamedTuple):
     events: Ragged  # the labelled events, and after them the domain events
     neutrino: Tensor  # (labelled events,)
     n_true_hits: Tensor  # (labelled events,)
+    cos_zenith: Tensor  # (labelled events,) NaN where the source has none
     weight: Tensor  # (labelled events,) in the loss
     signal: Tensor  # (labelled hits,)
     t_res: Tensor  # (labelled hits,) ns; NaN where the source has none
@@ -27,14 +30,9 @@ class Batch(NamedTuple):
 
 
 def as_batch(labelled: Events) -> Batch:
-    truth = (
-        labelled.rows.neutrino,
-        labelled.rows.n_true_hits,
-        labelled.rows.weight,
-        *labelled.hits.only("signal", "t_res").values(),
-    )
-    neutrino, n_true_hits, weight, signal, t_res = map(torch.from_numpy, truth)
-    return Batch(Ragged.of(labelled), neutrino, n_true_hits, weight, signal, t_res, torch.zeros(0, dtype=torch.bool))
+    truth = labelled.rows.only(*Batch._fields) | labelled.hits.only(*Batch._fields)
+    tensors = {name: torch.from_numpy(column) for name, column in truth.items()}
+    return Batch(Ragged.of(labelled), **tensors, measured=torch.zeros(0, dtype=torch.bool))
 
 
 class Draw(NamedTuple):

@@ -11,13 +11,12 @@ from torch.utils.data import DataLoader, Dataset
 from gvdnn.events.keys import Split
 from gvdnn.events.table import Array, Events
 from gvdnn.runs.errors import UserError
-from gvdnn.training.batches import Batch, Batches, Draw, as_batch, flip_z, shares
+from gvdnn.training.batches import FAINT_BELOW, Batch, Batches, Draw, as_batch, flip_z, shares
 from gvdnn.training.samples import Samples
 from gvdnn.training.settings import Recipe, StageSettings
 
 VALIDATION_BATCH = 1024
 BLOCK_EVENTS, WINDOW_BLOCKS = 256, 256  # a window is about 150 MB
-FAINT_BELOW = 6  # true signal hits
 
 
 class StageData(LightningDataModule):

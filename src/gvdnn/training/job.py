@@ -11,6 +11,7 @@ import torch
 import wandb
 
 from gvdnn.analysis.statistics import CONFIDENCE
+from gvdnn.events.calibration import Calibration
 from gvdnn.events.keys import Split
 from gvdnn.events.plausibility import Footprint
 from gvdnn.io.samples import SampleName
@@ -44,7 +45,11 @@ def train_stages(config: dict[str, Any], output: Path) -> float:
 
     names = _stages_to_train(training)
     stages, starts = upstream_stages(training), starting_stages(training, names)
-    samples = load_samples(_classes(training, names), training)
+    calibration = None
+    if training.calibration:
+        calibration = Calibration.read(training.calibration, training.reader().known_detector().name)
+        say(f"Monte Carlo is calibrated with {calibration}.")
+    samples = load_samples(_classes(training, names), training, calibration)
     if "exp" not in samples:
         say("There are no measured events, so training runs without domain adaptation.")
     inputs = {name: sample.fingerprint for name, sample in samples.items()} | {"number of processes": str(n_ranks())}
@@ -55,7 +60,7 @@ def train_stages(config: dict[str, Any], output: Path) -> float:
     with tracked(training.logger, output, config) as run:
         if ranks.is_first():
             write_json(output / MANIFEST, inputs)
-        job = Job(training, output, run, device, stages, starts)
+        job = Job(training, output, run, device, stages, starts, calibration)
         for name in names:
             if name == "nu_selection":
                 samples = job.behind_the_filter(samples)
@@ -65,7 +70,7 @@ def train_stages(config: dict[str, Any], output: Path) -> float:
         if ranks.is_first():
             log_model(run, output / "model")
             (output / MANIFEST).unlink()  # a finished run is not taken up again
-    _summarise(assessments, simulated, output)
+    _summarise(assessments, "calibrated " * bool(calibration) + "simulated " * simulated, output)
     return result
 
 
@@ -100,6 +105,7 @@ class Job:
     device: torch.device
     stages: dict[StageName, Stage]  # the model so far
     starts: dict[StageName, Stage]
+    calibration: Calibration | None
 
     def behind_the_filter(self, samples: Samples) -> Samples:
         noise_filter, min_hits = self.stages["noise_filter"], self.training.stages.nu_selection.min_hits
@@ -175,10 +181,12 @@ class Job:
                 adapted="exp" in samples
                 and settings.da.max_lambda * settings.da.weight > 0
                 and not training.init.freeze,
+                calibration=self.calibration,
                 seed=training.seed,
                 steps=steps,
                 best_step=best_step,
                 settings=settings.model_dump() | recipe.model_dump(exclude={"architecture"}),
+                unlisted_seed=start.card.trained_on.unlisted_seed if start else None,
                 started_from=start.card.weights_sha256 if start else None,
             ),
             versions=versions(),
@@ -189,9 +197,9 @@ class Job:
         return Stage(card, network, np.unique(np.concatenate([*keys, *([start.seen] if start else [])])))
 
 
-def _summarise(assessments: dict[StageName, Assessment], simulated: bool, output: Path) -> None:
+def _summarise(assessments: dict[StageName, Assessment], kind: str, output: Path) -> None:
     show_table(
-        f"Figures on {'simulated ' if simulated else ''}test events, with {CONFIDENCE:.0%} intervals",
+        f"Figures on {kind}test events, with {CONFIDENCE:.0%} intervals",
         ("stage", "figure", "value", "passed"),
         [
             (name if place == 0 else "", figure.label, figure.text, figure.counts)

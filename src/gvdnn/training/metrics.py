@@ -7,7 +7,7 @@ from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
 from gvdnn.analysis.working_points import threshold_at_recall
-from gvdnn.pipeline.stage import passes
+from gvdnn.pipeline.scores import passes
 
 
 class BackgroundAtRecall(Metric):

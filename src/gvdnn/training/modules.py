@@ -9,7 +9,7 @@ import torch
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from scipy.stats import mannwhitneyu
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torchmetrics import MeanMetric, MetricCollection, SumMetric
 from torchmetrics.classification import BinaryPrecision, BinaryRecall
@@ -17,14 +17,14 @@ from torchmetrics.classification import BinaryPrecision, BinaryRecall
 from gvdnn.events.table import Array, Events
 from gvdnn.networks.adversary import DomainClassifier
 from gvdnn.networks.losses import focal_loss, t_res_loss
-from gvdnn.networks.models import Output
+from gvdnn.networks.models import Output, perceptron
 from gvdnn.networks.ragged import Ragged
 from gvdnn.pipeline.card import StageName
 from gvdnn.pipeline.stage import build_network
 from gvdnn.runs.errors import UserError
 from gvdnn.training import assessment
 from gvdnn.training.assessment import Assessment
-from gvdnn.training.batches import Batch
+from gvdnn.training.batches import FAINT_BELOW, Batch
 from gvdnn.training.metrics import BackgroundAtRecall
 from gvdnn.training.optimizers import build_optimizer, build_schedule
 from gvdnn.training.samples import Samples
@@ -123,15 +123,28 @@ class StageModule(LightningModule, Generic[S]):
 
 
 class EventModule(StageModule[E]):
+    """A label is one bit, and most are easy. Side tasks, whose heads are not kept, get more out of each event."""
+
+    def __init__(self, settings: E, recipe: Recipe, steps: int) -> None:
+        super().__init__(settings, recipe, steps)
+        if recipe.side_tasks:
+            width = recipe.architecture.width
+            self.direction, self.hits = perceptron((width, width, 1), nn.GELU), nn.Linear(width, 1)
+
     def labels(self, batch: Batch) -> Tensor:
         return batch.neutrino & (batch.n_true_hits >= self.settings.min_true_hits)
 
     def task_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
-        return {
-            "focal": focal_loss(
-                output.scores[: len(batch.neutrino)], self.labels(batch), self.settings.focal_gamma, batch.weight
-            )
-        }
+        logits, latent = output.scores[: len(batch.neutrino)], output.latent[: len(batch.neutrino)]
+        terms = {"focal": focal_loss(logits, self.labels(batch), self.settings.focal_gamma, batch.weight)}
+        if weights := self.recipe.side_tasks:
+            has_direction = batch.cos_zenith.isfinite() & (batch.n_true_hits >= FAINT_BELOW)
+            error = (self.direction(latent)[:, 0] - batch.cos_zenith.nan_to_num()).abs()
+            terms["direction"] = weights.direction * (error * has_direction * batch.weight).mean()
+            index = output.tokens.hit_index[output.tokens.hit_index < len(batch.signal)]
+            hit_logits, signal = self.hits(output.tokens.values[: len(index)])[:, 0], batch.signal[index].float()
+            terms["hits"] = weights.hits * binary_cross_entropy_with_logits(hit_logits, signal, batch.hit_weight[index])
+        return terms
 
     def new_metrics(self) -> MetricCollection:
         return MetricCollection({"eas_passing_at_90_recall": BackgroundAtRecall(0.9)})
@@ -167,8 +180,8 @@ class NoiseFilter(StageModule[NoiseFilterSettings]):
             "class": binary_cross_entropy_with_logits(logit, signal, weight),
             "t_res": self.settings.t_res_weight * timing,
         }
-        if output.screened is not None:
-            terms["screen"] = binary_cross_entropy_with_logits(output.screened[: len(signal), 0], signal, weight)
+        if (screened := output.tokens.screened) is not None:
+            terms["screen"] = binary_cross_entropy_with_logits(screened[: len(signal), 0], signal, weight)
         return terms
 
     def new_metrics(self) -> MetricCollection:

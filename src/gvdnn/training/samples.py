@@ -9,17 +9,20 @@ from typing import Any, Self
 
 import numpy as np
 
+from gvdnn.events.calibration import Calibration
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.selection import count_clustered
 from gvdnn.events.table import FEATURES, Array, Events
 from gvdnn.io.part import CHUNK_EVENTS, Part, pieces
 from gvdnn.io.reading import Reader
-from gvdnn.io.samples import SampleName, is_drawn, require_truth, share_to_draw, weights_of
+from gvdnn.io.samples import SampleName, drawn, require_truth, share_to_draw, weights_of
 from gvdnn.io.sources import stamp
 from gvdnn.pipeline.cascade import MAX_HITS
-from gvdnn.pipeline.stage import Stage, passes, score
+from gvdnn.pipeline.scores import passes, score
+from gvdnn.pipeline.stage import Stage
 from gvdnn.runs.console import progress, say
 from gvdnn.runs.errors import UserError, blame
+from gvdnn.runs.fingerprints import fingerprint
 from gvdnn.simulation.cache import cached
 from gvdnn.training.settings import Training
 from gvdnn.training.store import stored
@@ -31,8 +34,8 @@ MAX_TRAINING_HITS = 1024  # the backward pass keeps every pair of hits in every 
 class Sample:
     """One class of events, or the measured ones.
 
-    Labelled events have the hit columns `signal` and `t_res`, and the row columns `neutrino`, `n_true_hits` and
-    `weight`. All have `in_domain`: they pass the label-free cut of domain adaptation.
+    Labelled events have the hit columns `signal` and `t_res`, and the row columns `neutrino`, `n_true_hits`,
+    `cos_zenith` and `weight`. All have `in_domain`: they pass the label-free cut of domain adaptation.
     """
 
     splits: Mapping[Split, Events]
@@ -62,13 +65,14 @@ class Sample:
                         yield chunk.take(chunk.n_hits >= min_hits)
                         bar.update(len(rows))
 
-        return replace(self, splits=stored(cache, [self.fingerprint, noise_filter.identity, min_hits], filtered).splits)
+        description = fingerprint([self.fingerprint, noise_filter.identity, min_hits], "networks/*.py")
+        return replace(self, splits=stored(cache, description, filtered).splits)
 
 
 Samples = Mapping[SampleName, Sample]
 
 
-def load_samples(names: Iterable[SampleName], training: Training) -> Samples:
+def load_samples(names: Iterable[SampleName], training: Training, calibration: Calibration | None = None) -> Samples:
     """The named classes, and the measured events if there are any."""
     data, reader = training.data, training.reader()
     wanted: list[SampleName] = [*names, "exp"] if data.has_measured else [*names]
@@ -78,7 +82,9 @@ def load_samples(names: Iterable[SampleName], training: Training) -> Samples:
         if not data.events[name]:
             raise UserError(f"data.events.{name}=0 leaves the class {name} with no events")
     parts = {name: [] if data.simulated else reader.parts(getattr(data, name)) for name in wanted}
-    samples = {name: _load(name, parts[name], reader, training) for name in wanted}
+    samples = {
+        name: _load(name, parts[name], reader, training, None if name == "exp" else calibration) for name in wanted
+    }
     for first, second in combinations([name for name in samples if name != "exp"], 2):
         # A whole HDF5 file or a parent folder, given as one class, would put the same events on both sides.
         if np.isin(samples[first].seen, samples[second].seen).any():
@@ -86,10 +92,16 @@ def load_samples(names: Iterable[SampleName], training: Training) -> Samples:
     return samples
 
 
-def _load(name: SampleName, parts: Sequence[Part], reader: Reader, training: Training) -> Sample:
+def _load(
+    name: SampleName, parts: Sequence[Part], reader: Reader, training: Training, calibration: Calibration | None
+) -> Sample:
     """From `parts`, or from the simulator if there are none."""
     size, detector = training.data.events[name], reader.known_detector()
-    origin: list[Any] = [reader.description, [(part.name, stamp(part.path)) for part in parts]]
+    origin: list[Any] = [
+        reader.description,
+        [(part.name, stamp(part.path)) for part in parts],
+        calibration and calibration.values,
+    ]
     if not parts:
         origin += [training.seed, training.simulation.model_dump()]
 
@@ -98,19 +110,20 @@ def _load(name: SampleName, parts: Sequence[Part], reader: Reader, training: Tra
         if parts:
             if (share := share_to_draw(parts, size)) < 1:
                 notes.append(f"{share:.3%} of the entries are drawn, for about the {size:,} that data.events asks.")
-            stream = reader.stream(parts, f"reading {name}")
-            chunks = (events.take(is_drawn(events.rows.key, share)) for events in stream)
+            chunks = drawn(reader.stream(parts, f"reading {name}"), share)
         else:
             chunks = cached(name, size, training.seed, detector, training.simulation, training.cache)
+        if calibration:
+            chunks = map(calibration.apply, chunks)
         return _usable(chunks, name, training.da.min_clustered_hits, notes)
 
-    splits, notes, fingerprint = stored(training.cache, [name, size, training.da.min_clustered_hits, origin], make)
+    splits, notes, stored_as = stored(training.cache, [name, size, training.da.min_clustered_hits, origin], make)
     for note in notes:
         say(f"{name}: {note}")
     sources = [part.name for part in parts] or ["simulator"]
     with blame(sources[0]):
         _refuse_unfit(splits, name)
-    return Sample(splits, splits, sources, not parts or any(part.simulated for part in parts), fingerprint)
+    return Sample(splits, splits, sources, not parts or any(part.simulated for part in parts), stored_as)
 
 
 def _usable(chunks: Iterable[Events], name: SampleName, min_clustered_hits: int, notes: list[str]) -> Iterator[Events]:
@@ -144,7 +157,7 @@ def _labelled(bare: Events, events: Events, name: SampleName) -> Events:
         neutrino=np.full(len(events), name != "eas"),
         n_true_hits=events.count(events.hits.signal).astype(np.int32),
         weight=weights_of(events),
-        up_going=events.rows.get("zenith", np.full(len(events), np.nan)) < 90,
+        cos_zenith=np.cos(np.radians(events.rows.get("zenith", np.full(len(events), np.nan)))).astype(np.float32),
     )
 
 
@@ -155,5 +168,5 @@ def _refuse_unfit(splits: Mapping[Split, Events], name: SampleName) -> None:
         raise UserError(f"the class {name} has {n_events} events with hits, too few to train and validate")
     if name != "exp" and not train.rows.n_true_hits.any():
         raise UserError(f"no hit is marked as signal, so it cannot be data.{name}")
-    if name == "eas" and train.rows.up_going.mean() > 0.5:
+    if name == "eas" and np.mean(train.rows.cos_zenith > 0) > 0.5:
         raise UserError("most of its events are up-going, so it cannot be data.eas")

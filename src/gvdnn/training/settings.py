@@ -103,6 +103,13 @@ class OptimizerSettings(Settings):
     max_gradient_norm: PositiveFloat | None
 
 
+class SideTasks(Settings):
+    """Weights of what an event stage learns besides its label."""
+
+    direction: NonNegativeFloat
+    hits: NonNegativeFloat
+
+
 class Recipe(Settings):
     """One stage's block of an encoder file."""
 
@@ -110,6 +117,7 @@ class Recipe(Settings):
     optimizer: OptimizerSettings
     batch_size: int = Field(ge=4)
     faint_share: float = Field(gt=0, le=1)
+    side_tasks: SideTasks | None
     domain_batch_size: PositiveInt
     domain_classifier: tuple[PositiveInt, ...]
 
@@ -139,6 +147,7 @@ class Start(Settings):
 class Training(Reading):
     stage: Literal["eas_suppression", "noise_filter", "nu_selection", "all", "anais"]
     upstream: Path | None
+    calibration: Path | None
     init: Start
     seed: int = Field(ge=0, lt=2**32)
     cache: Path
@@ -157,10 +166,12 @@ class Training(Reading):
         if not self.init.model and (self.init.stage or self.init.freeze):
             raise ValueError("init.stage and init.freeze need init.model")
         for name, recipe in self.encoder.items():
-            # A screen learns from the labels of hits; the hits outside the best get no score.
-            option = "best_hits" if name == "noise_filter" else "screen"
-            if getattr(recipe.architecture.embedding, option, None) is not None:
-                raise ValueError(f"encoder.{name} cannot have {option}")
+            embedding, of_hits = recipe.architecture.embedding, name == "noise_filter"
+            # A screen learns from the labels of hits, and scores those that attention leaves out.
+            if embedding.kind == "lightcone" and (embedding.screen is not None) != of_hits:
+                raise ValueError(f"encoder.{name} {'needs a' if of_hits else 'cannot have a'} screen")
+            if recipe.side_tasks and of_hits:
+                raise ValueError(f"encoder.{name} cannot have side_tasks")
         if self.upstream and self.stage != "nu_selection":
             raise ValueError("upstream= goes with stage=nu_selection only")
         return self

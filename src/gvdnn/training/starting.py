@@ -19,7 +19,7 @@ def upstream_stages(training: Training) -> dict[StageName, Stage]:
     """The earlier stages of the upstream model. They are copied, so that the new model is whole."""
     if not training.upstream:
         return {}
-    stages = load_stages(training.upstream.expanduser())
+    stages = load_stages(training.upstream)
     stages.pop("nu_selection", None)
     if "noise_filter" not in stages:
         raise UserError(f"{training.upstream}: the upstream model has no noise_filter")
@@ -32,7 +32,7 @@ def starting_stages(training: Training, names: list[StageName]) -> dict[StageNam
     """For each stage to train, the one that it starts from. It may be of another detector: that is fine-tuning."""
     if not (folder := training.init.model):
         return {}
-    stages, starts = load_stages(folder.expanduser()), {}
+    stages, starts = load_stages(folder), {}
     with blame(folder):
         for name in names:
             if not (start := stages.get(training.init.stage or name)):

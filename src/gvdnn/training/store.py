@@ -1,6 +1,5 @@
 """Samples on disk, a file for each column, mapped into memory. Jobs that need the same sample share it."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Callable, Iterable
@@ -13,10 +12,11 @@ from filelock import FileLock, Timeout
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.table import Array, Columns, Events
 from gvdnn.runs.console import say
+from gvdnn.runs.fingerprints import fingerprint
 from gvdnn.runs.output import write_json
 
 INDEX = "index.json"  # written last: a folder without it is what a killed job left
-SOURCE_CODE = ("events", "io", "simulation", "networks", "training/samples.py", "training/store.py")
+SOURCE_CODE = ("events/*.py", "io/*.py", "simulation/*.py", "training/samples.py", "training/store.py")
 
 
 class Stored(NamedTuple):
@@ -27,8 +27,8 @@ class Stored(NamedTuple):
 
 def stored(cache: Path, description: object, make: Callable[[list[str]], Iterable[Events]]) -> Stored:
     """The events of `make`, which runs only if they are not there yet. `description` is all that decides them."""
-    fingerprint = _fingerprint(description)
-    folder = cache.expanduser() / f"sample-{fingerprint}"
+    name = fingerprint(description, *SOURCE_CODE)
+    folder = cache.expanduser() / f"sample-{name}"
     if not _is_whole(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder.with_suffix(".lock"))
@@ -43,15 +43,7 @@ def stored(cache: Path, description: object, make: Callable[[list[str]], Iterabl
         finally:
             lock.release()
     index = json.loads((folder / INDEX).read_bytes())
-    return Stored({split: _mapped(folder, split, index["files"]) for split in Split}, index["notes"], fingerprint)
-
-
-def _fingerprint(description: object) -> str:
-    digest, package = hashlib.sha256(json.dumps(description, sort_keys=True).encode()), Path(__file__).parents[1]
-    for place in SOURCE_CODE:
-        for source in sorted(package.glob(place if place.endswith(".py") else f"{place}/*.py")):
-            digest.update(source.read_bytes())
-    return digest.hexdigest()[:20]
+    return Stored({split: _mapped(folder, split, index["files"]) for split in Split}, index["notes"], name)
 
 
 def _is_whole(folder: Path) -> bool:

@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib import import_module
 
-VERBS = ("train", "predict", "evaluate", "check", "simulate")
+VERBS = ("train", "predict", "evaluate", "calibrate", "export", "check", "simulate")
 
 
 def main() -> None:

@@ -1,0 +1,19 @@
+"""`python -m gvdnn.calibrate`: fit the distortions that make Monte Carlo look like measured events."""
+
+from pathlib import Path
+
+from gvdnn.runs.command import Config, launch
+
+
+def calibrate(config: Config, output: Path) -> None:
+    from gvdnn.calibration.job import calibrate_mc
+
+    calibrate_mc(config, output)
+
+
+def main() -> None:
+    launch("calibrate", calibrate)
+
+
+if __name__ == "__main__":
+    main()

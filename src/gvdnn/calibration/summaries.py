@@ -1,0 +1,96 @@
+"""What data and Monte Carlo are compared by: histograms of each event's hits, which need no label and no network.
+
+A module is lit if it has a clustered hit, and only its first one is timed. Smeared Monte Carlo can have two pulses
+closer together than any electronics gives, and a fit that saw those would be drawn towards no smearing at all.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gvdnn.events.light import LIGHT_SPEED
+from gvdnn.events.selection import LINK_RADIUS, is_clustered
+from gvdnn.events.table import Array, Events
+
+MIN_LIT = 8  # modules; triggers on noise alone, which Monte Carlo lacks, have fewer
+QUIET = (800.0, 2000.0)  # ns from the light: too far for a muon, and still within the window
+REPEAT_WITHIN = 300.0  # ns; a later pulse on a lit module counts as an afterpulse
+
+
+class Summary(NamedTuple):
+    label: str
+    edges: tuple[float, ...]  # between the bins; the outer two are open
+
+
+SUMMARIES = {
+    "noise_hits": Summary("hits far from the light in time", (14, 18, 22, 26, 30, 34, 38, 44, 52)),
+    "noise_charge": Summary("charge of early hits, p.e.", (0.4, 0.6, 0.8, 1, 1.2, 1.4, 1.7, 2.2, 4)),
+    "lit_modules": Summary("lit modules", (9, 10, 12, 15, 20, 30)),
+    "lit_charge": Summary("charge of a lit module, p.e.", (0.7, 1.2, 2, 3, 5, 8, 15, 40)),
+    "lit_depth": Summary("z of a lit module, m", (-180, -90, 0, 90, 180)),
+    "gap": Summary("gap between lit modules, m", (22, 37)),
+    "step": Summary("their time step, over a vertical muon's", (-1, -0.3, 0.3, 0.7, 0.9, 1.1, 1.3, 1.5, 2, 3)),
+    "bend": Summary("lateness between two neighbours, ns", (-80, -45, -25, -12, -5, -2, 2, 5, 12, 25, 45, 80)),
+    "dim_lateness": Summary("lateness after a brighter neighbour, ns", (-100, -60, -30, 0, 30, 60, 100, 150)),
+    "repeats": Summary("further pulses on a lit module", (1, 2, 3)),
+    "afterpulses": Summary("much later pulses on a lit module", (1, 2)),
+}
+
+
+def is_selected(events: Events) -> Array:
+    return np.asarray(np.bincount(_lit_modules(events)[1] >> 32, minlength=len(events)) >= MIN_LIT)
+
+
+def histograms(events: Events) -> dict[str, Array]:
+    """For selected events: (events, bins) of each summary. An event's bins add up to 1, so a bright one counts once."""
+    return {name: binned(rows, values, SUMMARIES[name], len(events)) for name, rows, values in _entries(events)}
+
+
+def binned(rows: Array, values: Array, summary: Summary, n_events: int) -> Array:
+    n_bins = len(summary.edges) + 1
+    places = rows * n_bins + np.digitize(values, summary.edges)
+    counts = np.bincount(places, minlength=n_events * n_bins).reshape(n_events, n_bins)
+    return np.asarray(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), np.float32)
+
+
+def _lit_modules(events: Events) -> tuple[Array, Array, Array]:
+    """Each hit's module as a number that rises with event, string and z; the lit modules; and their first hits."""
+    hits, rows = events.hits, events.per_hit(np.arange(len(events)))
+    module = (rows << 32) + ((hits.string.astype(np.int64) & 0xFFFF) << 16) + np.rint(hits.z).astype(np.int64) + 0x8000
+    clustered = np.flatnonzero(is_clustered(events))
+    lit, first = np.unique(module[clustered], return_index=True)
+    return module, lit, clustered[first]
+
+
+def _entries(events: Events) -> Iterator[tuple[str, Array, Array]]:
+    """Each summary's name, and for each of its entries the event and the value."""
+    module, lit, first = _lit_modules(events)
+    hits, each_event, rows = events.hits, np.arange(len(events)), lit >> 32
+    q, t, z = (hits[name][first] for name in "qtz")
+    n_lit = np.bincount(rows, minlength=len(events))
+
+    since_light = hits.t - events.per_hit(np.bincount(rows, t, len(events)) / n_lit)
+    quiet = (QUIET[0] < np.abs(since_light)) & (np.abs(since_light) < QUIET[1])
+    early = quiet & (since_light < 0)  # no afterpulse of the light is among them
+    yield "noise_hits", each_event, events.count(quiet)
+    yield "noise_charge", module[early] >> 32, hits.q[early]
+    yield "lit_modules", each_event, n_lit
+    yield "lit_charge", rows, q
+    yield "lit_depth", rows, z
+
+    dt, dz = np.diff(t), np.diff(z)
+    pair = (np.diff(lit >> 16) == 0) & (dz < LINK_RADIUS)  # a module and the next one up its string
+    lower, middle = np.flatnonzero(pair), 1 + np.flatnonzero(pair[:-1] & pair[1:])
+    yield "gap", rows[lower], dz[lower]
+    yield "step", rows[lower], -LIGHT_SPEED * dt[lower] / dz[lower]
+    in_line = (dt[middle - 1] + dt[middle]) * dz[middle - 1] / (dz[middle - 1] + dz[middle])
+    yield "bend", rows[middle], dt[middle - 1] - in_line
+    contrast = np.log((q[lower] + 0.1) / (q[lower + 1] + 0.1))
+    unlike = np.abs(contrast) > np.log(3)
+    yield "dim_lateness", rows[lower][unlike], (dt[lower] * np.sign(contrast))[unlike]
+
+    place = np.minimum(np.searchsorted(lit, module), len(lit) - 1)
+    delay = np.where(lit[place] == module, hits.t - t[place], 0)
+    yield "repeats", rows, np.bincount(place[(delay > 0) & (delay <= REPEAT_WITHIN)], minlength=len(lit))
+    yield "afterpulses", rows, np.bincount(place[delay > REPEAT_WITHIN], minlength=len(lit))

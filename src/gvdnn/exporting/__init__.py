@@ -1,0 +1,1 @@
+"""The stages as ONNX graphs, for software that has no Python."""

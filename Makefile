@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEMO ?= outputs/demo-$(shell date +%Y-%m-%d-%H-%M-%S)
 DEMO := $(DEMO)
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint bench
 
 install: .venv/installed
 
@@ -17,6 +17,9 @@ demo: install
 	$(BIN)/gvdnn simulate sample=exp events=100000 simulation.exp.nu_atm_share=0.002 simulation.exp.nu_cosm_share=0.0002 output=$(DEMO)/events
 	$(BIN)/gvdnn predict model=$(DEMO)/train/model input=$(DEMO)/events output=$(DEMO)/scores
 	$(BIN)/gvdnn evaluate model=$(DEMO)/train/model output=$(DEMO)/report
+
+bench: install
+	$(BIN)/python benchmarks/speed.py
 
 lint: install
 	$(BIN)/ruff check

@@ -1,62 +1,122 @@
-"""Scoring air showers, against the published first stage alone on torch's stock layers, with its hits in memory.
+"""gvdnn against the published networks on stock layers, in one run. `make bench` runs it, on a GPU if there is one.
 
-python benchmarks/scoring.py MODEL SCRATCH_FOLDER
+python benchmarks/speed.py [--events N] [--only scoring|training]
+
+Commands are timed from file to file with their default settings, start-up included.
 """
 
+import argparse
+import json
+import os
+import re
 import subprocess
 import sys
-import timeit
-from functools import partial
+import tempfile
+import time
 from pathlib import Path
 
-import awkward as ak
 import numpy as np
+import stock
 import torch
 
 import gvdnn
+from gvdnn.events.arrays import from_awkward
+from gvdnn.events.prepare import prepare
+from gvdnn.events.table import Events
+from gvdnn.pipeline.card import STAGES
+from gvdnn.pipeline.scores import passes
+from gvdnn.runs.console import say, show_table
 
-N_EVENTS, N_BASELINE = 100_000, 2_048
-
-
-def command(verb: str, *settings: str) -> None:
-    subprocess.run([sys.executable, "-m", f"gvdnn.{verb}", *settings], check=True, capture_output=True)
-
-
-def baseline_rate(events: ak.Array, batch_size: int) -> float:
-    """Eager, float32 and padded. Its weights are random, which takes the same time."""
-    layer = torch.nn.TransformerEncoderLayer(128, 4, 128, dropout=0, batch_first=True)
-    embed, encoder = torch.nn.Linear(5, 128), torch.nn.TransformerEncoder(layer, 4, enable_nested_tensor=False).eval()
-    batches = []
-    for start in range(0, len(events), batch_size):
-        hits = events.hits[start : start + batch_size]
-        padded = [ak.to_numpy(ak.pad_none(hits[name], int(ak.max(ak.num(hits))), clip=True)) for name in "qtxyz"]
-        values = np.stack([column.filled(0) for column in padded], axis=-1)
-        batches.append((torch.from_numpy(values / 100), torch.tensor(np.ma.getmaskarray(padded[0]))))
-
-    @torch.inference_mode()
-    def run() -> None:
-        for values, padding in batches:
-            encoder(embed(values), src_key_padding_mask=padding)
-
-    return len(events) / min(timeit.repeat(run, number=1, repeat=2))
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+N_BASELINE = {"cpu": 1024, "cuda": 65_536}[DEVICE]
+N_DISTINCT = 100_000  # air showers; a larger input repeats their files
+TRAINING_SAMPLES = {"eas": 300_000, "nu_atm": 100_000, "nu_cosm": 100_000, "exp": 60_000}  # as in conf/data/simulated
 
 
-model, scratch = sys.argv[1], Path(sys.argv[2])
-command("simulate", "sample=eas", f"events={N_EVENTS}", f"output={scratch}/large")
-command("simulate", "sample=eas", "events=100", f"output={scratch}/small")
-events, pipeline = gvdnn.read(scratch / "large"), gvdnn.Pipeline.load(model, "cpu")
-baseline = max(baseline_rate(events[:N_BASELINE], size) for size in (8, 32, 128))
-print(f"{'baseline':36} {baseline:8,.0f} events/s")
+def seconds_of(work, *arguments, **options):
+    start = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - start
 
-predict = partial(command, "predict", f"model={model}", "device=cpu")
-pipeline(events[:100], cascade=False)
-for label, n_events, work in (
-    ("predict, 100 events", 100, partial(predict, f"input={scratch}/small", f"output={scratch}/a")),
-    ("predict", N_EVENTS, partial(predict, f"input={scratch}/large", f"output={scratch}/b")),
-    ("predict dask=local", N_EVENTS, partial(predict, f"input={scratch}/large", f"output={scratch}/c", "dask=local")),
-    ("Pipeline, 1 event", 1, partial(pipeline, events[:1])),
-    ("Pipeline", N_EVENTS, partial(pipeline, events)),
-    ("Pipeline, every stage on every event", N_EVENTS, partial(pipeline, events, cascade=False)),
-):
-    seconds = min(timeit.repeat(work, number=1, repeat=20 if n_events == 1 else 1))
-    print(f"{label:36} {n_events / seconds:8,.0f} events/s {n_events / seconds / baseline:6.2f} times {seconds:8.3f} s")
+
+def command(verb, *settings, log=subprocess.DEVNULL):
+    """Its seconds."""
+    say(f"gvdnn {verb} {' '.join(settings)}")
+    line = [sys.executable, "-m", f"gvdnn.{verb}", *settings]
+    return seconds_of(subprocess.run, line, check=True, stdout=log, stderr=log)
+
+
+def repeated(folder, n_events):
+    """So many events, as further names for the files of `folder`."""
+    (copies := Path(f"{folder}-repeated")).mkdir()
+    for copy in range(n_events // N_DISTINCT):
+        for path in Path(folder).glob("*.parquet"):
+            os.link(path, copies / f"{copy}-{path.name}")
+    return copies
+
+
+def for_baseline(stage, events):
+    """The last stage takes the hits that a noise filter keeps. Also gives the share of the events that have enough."""
+    if stage != "nu_selection":
+        return events, 1.0
+    pipeline = gvdnn.Pipeline.load("pretrained")
+    logits = pipeline.judge(events, cascade=False).hit_scores[:, 0]
+    kept = events.keep_hits(passes(logits, pipeline.stages["noise_filter"].card.threshold.logit))
+    enough = kept.n_hits >= pipeline.stages[stage].card.min_hits
+    return kept.take(enough), enough.mean()
+
+
+def first(folder, n_events):
+    return prepare(from_awkward(gvdnn.read(folder)[:n_events]))
+
+
+def scoring(n_events):
+    command("simulate", "sample=eas", f"events={N_DISTINCT}", "output=showers")
+    files, sample, costs = repeated("showers", n_events), first("showers", N_BASELINE), {}
+    for stage in STAGES:
+        events, share = for_baseline(stage, sample)
+        costs[stage] = share / stock.rate(stage, events, DEVICE, training=False)
+    events, pipeline = gvdnn.read(files), gvdnn.Pipeline.load("pretrained")
+    for cascade, label, baseline in (
+        (True, "the cascade on EAS", 1 / costs["eas_suppression"]),
+        (False, "every stage on every event", 1 / sum(costs.values())),
+    ):
+        seconds = command("predict", "model=pretrained", f"input={files}", f"cascade={cascade}", f"output={cascade}")
+        yield f"{label}, predict", baseline, len(events) / seconds
+        yield f"{label}, Pipeline", baseline, len(events) / seconds_of(pipeline, events, cascade=cascade)
+
+
+def training():
+    for name, size in TRAINING_SAMPLES.items():
+        command("simulate", f"sample={name}", f"events={size}", f"output={name}")
+    mixture = [first(f"{name}/part-000000.parquet", N_BASELINE // 8) for name in ("eas", "eas", "nu_atm", "nu_cosm")]
+    mixture = Events.concatenate(mixture)
+    mixture = mixture.take(np.random.default_rng(0).permutation(len(mixture)))
+    data = [f"data.{name}={name}" for name in TRAINING_SAMPLES]
+    for stage in STAGES:
+        baseline = stock.rate(stage, for_baseline(stage, mixture)[0], DEVICE, training=True)
+        upstream = ["upstream=noise_filter"] * (stage == "nu_selection")
+        with Path("log").open("w") as log:
+            seconds = command("train", f"stage={stage}", *data, *upstream, "cache=cache", f"output={stage}", log=log)
+        minutes, rest = re.findall(rf"{stage}: 100%.*?\[(\d+):(\d+)<", Path("log").read_text())[-1]  # its progress bar
+        run = json.loads(Path(f"{stage}/model/{stage}.json").read_bytes())["trained_on"]
+        n_events = run["steps"] * (run["settings"]["batch_size"] + 2 * run["settings"]["domain_batch_size"])
+        yield f"training {stage}, the whole command", baseline, n_events / seconds
+        yield f"training {stage}, its steps and validations", baseline, n_events / (60 * int(minutes) + int(rest))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--events", type=int, default=1_000_000, help="to score")
+    parser.add_argument("--only", choices=("scoring", "training"))
+    options = parser.parse_args()
+    parts = {"scoring": scoring(max(options.events, N_DISTINCT)), "training": training()}
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        rows = [row for name, part in parts.items() if options.only in (None, name) for row in part]
+    hardware = torch.cuda.get_device_name() if DEVICE == "cuda" else f"{torch.get_num_threads()} CPU threads"
+    show_table(
+        f"Simulated events a second, on {hardware}",
+        ("", "baseline", "gvdnn", "ratio"),
+        [(label, f"{baseline:,.0f}", f"{ours:,.0f}", f"{ours / baseline:.1f}") for label, baseline, ours in rows],
+    )

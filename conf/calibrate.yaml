@@ -5,7 +5,7 @@ defaults:
   - simulation: default
   - _self_
 
-model: null  # if given, the bulk of its scores checks the result; the fit itself needs no network
+model: pretrained  # the bulk of its scores checks the result; the fit itself needs no network, so null will do
 seed: 0  # of the simulator
 cache: ${oc.env:GVDNN_CACHE,'~/.cache/gvdnn'}  # simulated events are kept here
 device: auto  # or cpu, cuda, cuda:1

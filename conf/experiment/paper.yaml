@@ -1,5 +1,8 @@
 # @package _global_
-# The published networks and settings. The paper gives a size only for its last stage: 5 million events.
+# The published networks and settings, on the samples of `full`. It wants a GPU.
 defaults:
   - full
   - override /encoder: paper
+
+stages:
+  nu_selection: {events: 5000000}  # the only size that the paper gives

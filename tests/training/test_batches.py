@@ -10,7 +10,8 @@ from gvdnn.events.selection import count_clustered
 from gvdnn.events.table import Events
 from gvdnn.io.parquet import write_events
 from gvdnn.networks.models import Output
-from gvdnn.pipeline.stage import Stage, score
+from gvdnn.pipeline.scores import score
+from gvdnn.pipeline.stage import Stage
 from gvdnn.training import samples as sampling
 from gvdnn.training.batches import augment
 from gvdnn.training.datamodule import StageData

@@ -11,7 +11,7 @@ import gvdnn
 from gvdnn.events.keys import Split
 from gvdnn.events.selection import Selection
 from gvdnn.pipeline.card import STAGES
-from gvdnn.pipeline.stage import score
+from gvdnn.pipeline.scores import score
 from gvdnn.training.datamodule import StageData
 from gvdnn.training.job import train_stages
 from gvdnn.training.modules import MODULES
@@ -246,3 +246,25 @@ def test_a_class_with_no_events_is_refused(tmp_path):
     (tmp_path / "none.csv").write_text("event,q,t,x,y,z,signal\n")
     with pytest.raises(gvdnn.UserError, match=r"none\.csv: the class eas has 0 events"):
         train(tmp_path, *(f"data.{name}={tmp_path}/none.csv" for name in ("eas", "nu_atm", "nu_cosm")))
+
+
+def test_a_calibration_distorts_monte_carlo_alone_and_is_recorded(tmp_path, samples):
+    (tmp_path / "c.json").write_text(json.dumps({"charge_scale": {"value": 2, "error": 0.1}}))
+    train(tmp_path / "run", "stage=eas_suppression", f"calibration={tmp_path}/c.json")
+    stage = gvdnn.Pipeline.load(tmp_path / "run").stages["eas_suppression"]
+    assert stage.card.trained_on.calibration.values == {"charge_scale": 2}
+
+    training = Training.parse(config_of("train", *SMALL_SAMPLES))
+    calibrated, logits = load_samples(["nu_atm", "nu_cosm"], training, stage.card.trained_on.calibration), []
+    assert calibrated["exp"].fingerprint == samples["exp"].fingerprint
+    for name in ("nu_atm", "nu_cosm"):
+        events = calibrated[name].splits[Split.VALIDATION]
+        assert events.hits.q.sum() == pytest.approx(2 * samples[name].splits[Split.VALIDATION].hits.q.sum(), rel=1e-4)
+        logits += list(score(stage.network, events.take(Selection(8, 2).passes(events, events.hits.signal))))
+    assert min(abs(np.array(logits) - stage.card.threshold.logit)) < 1e-6  # a calibrated neutrino set it
+
+
+def test_fine_tuning_the_pretrained_model_keeps_the_record_of_what_it_has_seen(tmp_path):
+    train(tmp_path, "stage=eas_suppression", "init.model=pretrained")
+    stage = gvdnn.Pipeline.load(tmp_path).stages["eas_suppression"]
+    assert (stage.card.trained_on.unlisted_seed, len(stage.seen) > 0) == (0, True)

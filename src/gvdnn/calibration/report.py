@@ -36,6 +36,8 @@ def present(result: dict[str, Any], comparisons: dict[str, Comparison], output: 
     detail = f"Chi-square is {chi2(goodness)} (p = {goodness['p_value']:.2g}), from {chi2(goodness['before'])} before."
     if scores := goodness["scores"]:
         detail += f" For the model's scores, which were not fitted, it is {chi2(scores)} (p = {scores['p_value']:.2g})."
+    else:
+        detail += " With no model= to check it, a fault in the timing between strings would go unseen."
     if not goodness["explains_data"]:
         worst = min(labels, key=lambda name: goodness["summaries"][name]["p_value"])
         detail += f" The data has something more, which no error here covers. It shows most in: {labels[worst]}."

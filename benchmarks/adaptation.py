@@ -166,7 +166,8 @@ def figures(case, recipe, seed, unadapted):
         n_kept = passing(neutrinos, logit, threshold(eas, logit, fakes))
         own["true efficiency at a true 1e-03"] = n_kept / len(neutrinos.weight)
         same_efficiency = threshold(neutrinos, logit, unadapted.setdefault(stage, n_kept))
-        ratio = np.nan if np.isnan(same_efficiency) else passing(eas, logit, same_efficiency) / fakes
+        left = np.nan if np.isnan(same_efficiency) else passing(eas, logit, same_efficiency)
+        ratio = left / unadapted.setdefault(f"{stage} fakes", left)
         found[stage] = own | {"true fakes at the unadapted efficiency, relative": ratio}
     found["noise_filter"] = {"wrongly classed hits in a neutrino of data": neutrinos.wrong.mean()}
     return found

@@ -52,7 +52,8 @@ def trained(session_folder, private_environment):
     with FileLock(session_folder / "training.lock"):
         if not printed.exists():
             settings = ("stage=all", "trainer.max_steps=120", "trainer.validation_events=500", *SMALL_SAMPLES)
-            result = run_command(session_folder, "train", *settings, "output=run")
+            lambdas = ("stages.eas_suppression.da.max_lambda=0.05", "stages.nu_selection.da.max_lambda=0.01")
+            result = run_command(session_folder, "train", *settings, *lambdas, "output=run")
             assert result.returncode == 0, result.stderr
             printed.write_text(result.stdout)
     output = session_folder / "run"

@@ -8,8 +8,8 @@ augmentation:
   sigma: [0.05, 5.0, 1.0, 1.0, 2.0]  # Gaussian noise on q (p.e.), t (ns), x, y, z (m)
   rotate: true  # in azimuth
 da:
-  max_lambda: 0.05
+  max_lambda: 0.0  # the paper's 0.05 did not lower the excess; a calibration does (docs/calibration.md)
   weight: 1.0  # of the domain loss
-  mixture: {eas: 1, nu_atm: 1, nu_cosm: 0}  # the Monte Carlo that is set against measured events
+  mixture: {eas: 1, nu_atm: 0, nu_cosm: 0}  # the Monte Carlo that is set against measured events
 selection: h8s2  # on true hits
 recall: 0.99  # of the neutrinos that pass the selection; it sets the threshold

@@ -39,7 +39,7 @@ def test_a_batch_is_a_pure_function_of_seed_step_and_rank(training, samples):
         batches = data_of("eas_suppression", training, samples, seed).batches(rank, n_ranks=2)
         for earlier in before:
             batches[earlier]
-        return batches[step].events.values
+        return batches[step].events.hits.T
 
     assert torch.equal(hits(0, 5, 1), hits(0, 5, 1, before=(9, 5, 0)))
     for other in (hits(1, 5, 1), hits(0, 6, 1), hits(0, 5, 0)):
@@ -51,7 +51,7 @@ def test_every_step_of_every_rank_mixes_two_one_one_and_equal_domain_samples(tra
     data, recipe = data_of("eas_suppression", training, samples), training.encoder["eas_suppression"]
     quarter, domain = recipe.batch_size // 4, recipe.domain_batch_size
     assert [draw.size for draw in data.labelled] == [2 * quarter, quarter, quarter]
-    assert [(draw.size, draw.events.rows.neutrino[0]) for draw in data.simulated] == [(domain / 2, 0), (domain / 2, 1)]
+    assert [(draw.size, draw.events.rows.neutrino[0]) for draw in data.simulated] == [(domain, 0)]
     batch = data.batches(rank, n_ranks=2)[3]
     assert batch.neutrino.tolist() == [False] * 2 * quarter + [True] * 2 * quarter
     assert batch.measured.tolist() == [False] * domain + [True] * domain
@@ -80,7 +80,7 @@ def test_half_of_the_domain_events_are_flipped_and_no_labelled_one(training, sam
     data = data_of("noise_filter", training, samples)
     plain = Events.concatenate([draw.at(0) for draw in (*data.labelled, *data.simulated, *data.measured)])
     batch = data.batches()[0]
-    flipped = plain.count(batch.events.values[:, 4].numpy() == -plain.hits.z) == plain.n_hits
+    flipped = plain.count(batch.events.hits[4].numpy() == -plain.hits.z) == plain.n_hits
     labelled, simulated, measured = np.split(flipped, len(batch.neutrino) + np.array([0, 200]))
     assert not labelled.any()
     assert [simulated.mean(), measured.mean()] == pytest.approx([0.5, 0.5], abs=0.12)
@@ -165,6 +165,6 @@ def test_weights_enter_the_loss_only_when_asked_and_each_class_keeps_its_share(t
     assert sorted(set(weighted.weight[~weighted.neutrino].tolist())) == pytest.approx([0, 2], abs=0.2)
 
     module = MODULES["noise_filter"](settings, recipe, 1)
-    scores = torch.ones(len(weighted.events.values), 2, requires_grad=True)
+    scores = torch.ones(len(weighted.events.hits.T), 2, requires_grad=True)
     sum(module.task_losses(Output(None, scores, None), weighted).values()).backward()
     assert torch.equal(scores.grad[: len(weighted.signal)].any(dim=1), weighted.hit_weight > 0)

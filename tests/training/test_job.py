@@ -223,7 +223,7 @@ def files(shared_data, layout, **changes):
 def test_all_stages_train_from_the_collaborations_files(shared_data, tmp_path, layout):
     train(tmp_path, "stage=all", *files(shared_data, layout))
     assert list(gvdnn.Pipeline.load(tmp_path).stages) == list(STAGES)
-    trained_on = card(tmp_path, "eas_suppression")["trained_on"]
+    trained_on = card(tmp_path, "noise_filter")["trained_on"]
     assert (trained_on["simulated"], trained_on["adapted"]) == (False, True)
     assert sum(trained_on["samples"]["eas"][split] for split in ("train", "validation", "test")) == 827
 

@@ -42,9 +42,18 @@ with tempfile.TemporaryDirectory() as scratch:
             f"{getattr(truth, name):g}: {found[name]['value']:.{digits}f} ± {found[name]['error']:.{digits}f}"
             for name, digits in (("time_smear_ns", 1), ("charge_scale", 3))
         )
-        rows.append((" ".join(settings), *cells, found["goodness_of_fit"]["explains_data"], f"{seconds:.0f}"))
+        rows.append(
+            (
+                " ".join(settings),
+                *cells,
+                *(f"{g['p_value']:.2g}" for g in (found["goodness_of_fit"], found["goodness_of_fit"]["scores"])),
+                f"{seconds:.0f}",
+            )
+        )
     calibration = Calibration.read(output, "baikal")
-show_table("Hidden and found", ("", "time_smear_ns", "charge_scale", "explained", "seconds"), rows)
+show_table(
+    "Hidden and found", ("", "time_smear_ns", "charge_scale", "p of the fit", "p of the scores", "seconds"), rows
+)
 show_table("Misses, in units of the error", ("", "fits"), zip(PARAMETERS, np.round(pulls, 1).T, strict=True))
 
 pipeline, settings = gvdnn.Pipeline.load(model), defaults(INJECTED)

@@ -13,7 +13,11 @@ def test_shards_read_as_one_table_of_the_librarys_events(gvdnn, tmp_path):
     assert "10,100 simulated nu_atm events" in result.stdout
     shards = sorted(tmp_path.glob("sim/*.parquet"))
     assert len(shards) == 2
-    assert pq.read_schema(shards[1]).metadata == {b"gvdnn.simulated": b"nu_atm", b"gvdnn.detector": b"baikal"}
+    assert pq.read_schema(shards[1]).metadata == {
+        b"gvdnn.simulated": b"nu_atm",
+        b"gvdnn.detector": b"baikal",
+        b"gvdnn.seed": b"3",
+    }
     table, expected = pd.read_parquet(tmp_path / "sim", columns=["key", "zenith"]), sample("nu_atm", 10_100, seed=3)
     np.testing.assert_array_equal(table.key, expected.rows.key)
     np.testing.assert_array_equal(ak.flatten(ak.from_parquet(shards).hits.t_res), expected.hits.t_res)

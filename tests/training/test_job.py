@@ -200,7 +200,7 @@ def test_a_stage_can_share_another_stages_encoder_if_it_has_its_shape(trained, t
     shared = (f"init.model={trained.model}", "init.stage=noise_filter", "init.freeze=true")
     train(tmp_path, "stage=nu_selection", f"upstream={trained.model}", *shared)
     stages = gvdnn.Pipeline.load(tmp_path).stages
-    for name in ("blocks.2.project_in.weight", "embedding.pair_in.weight"):
+    for name in ("blocks.2.project_in.weight", "embedding.pair.weight"):
         assert torch.equal(*(stages[stage].network.encoder.state_dict()[name] for stage in STAGES[1:]))
     with pytest.raises(
         gvdnn.UserError, match=r"its noise_filter has another shape than encoder\.eas_suppression: heads"

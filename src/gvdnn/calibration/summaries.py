@@ -1,6 +1,6 @@
 """What data and Monte Carlo are compared by: histograms of each event's hits, which need no label and no network.
 
-A module is lit if it has a clustered hit, and only its first one is timed. Smeared Monte Carlo can have two pulses
+A module is lit if it has a clustered hit near the others in time, and only its first one is timed. Smeared Monte Carlo can have two pulses
 closer together than any electronics gives, and a fit that saw those would be drawn towards no smearing at all.
 """
 
@@ -14,6 +14,7 @@ from gvdnn.events.selection import LINK_RADIUS, is_clustered
 from gvdnn.events.table import Array, Events
 
 MIN_LIT = 8  # modules; triggers on noise alone, which Monte Carlo lacks, have fewer
+LIGHT_WITHIN = 500.0  # ns of the middle clustered hit; in a glowing lake, noise clusters too, but at any time
 QUIET = (800.0, 2000.0)  # ns from the light: too far for a muon, and still within the window
 REPEAT_WITHIN = 300.0  # ns; a later pulse on a lit module counts as an afterpulse
 
@@ -59,6 +60,9 @@ def _lit_modules(events: Events) -> tuple[Array, Array, Array]:
     hits, rows = events.hits, events.per_hit(np.arange(len(events)))
     module = (rows << 32) + ((hits.string.astype(np.int64) & 0xFFFF) << 16) + np.rint(hits.z).astype(np.int64) + 0x8000
     clustered = np.flatnonzero(is_clustered(events))
+    ends = np.searchsorted(clustered, events.offsets)
+    middle = clustered[((ends[:-1] + ends[1:]) // 2)[rows[clustered]]]
+    clustered = clustered[np.abs(hits.t[clustered] - hits.t[middle]) < LIGHT_WITHIN]
     lit, first = np.unique(module[clustered], return_index=True)
     return module, lit, clustered[first]
 

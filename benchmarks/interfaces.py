@@ -46,7 +46,6 @@ def wide(n_events):
         for label, *settings in (
             ("check", f"input={files}"),
             ("predict", "model=pretrained", f"input={files}"),
-            ("predict cascade=false hits=true", "model=pretrained", f"input={files}"),
             ("evaluate", "model=pretrained", f"data.eas={files}"),
         ):
             rows.setdefault(label, []).append(command(*label.split(), *settings, f"output=out/{len(label)}-{number}"))

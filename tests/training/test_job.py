@@ -205,7 +205,7 @@ def test_a_stage_can_share_another_stages_encoder_if_it_has_its_shape(trained, t
     with pytest.raises(
         gvdnn.UserError, match=r"its noise_filter has another shape than encoder\.eas_suppression: heads"
     ):
-        train(tmp_path / "other", "stage=eas_suppression", *shared)
+        train(tmp_path / "other", "stage=eas_suppression", "encoder.eas_suppression.architecture.heads=4", *shared)
 
 
 LAYOUTS = {

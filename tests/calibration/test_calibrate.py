@@ -61,7 +61,8 @@ def test_the_command_finds_hidden_distortions_and_draws_them(gvdnn, tmp_path):
     assert found["time_smear_ns"]["value"] == pytest.approx(25, abs=3)
     assert found["charge_scale"]["value"] == pytest.approx(1.15, rel=0.03)
     for name, value in hidden.items():
-        assert abs(found[name]["value"] - value) < 4 * found[name]["error"] < value
+        assert abs(found[name]["value"] - value) < 4 * found[name]["error"]
+    assert found["time_smear_ns"]["error"] < 3
     goodness = found["goodness_of_fit"]
     assert goodness["explains_data"]
     assert goodness["before"]["p_value"] < 1e-50

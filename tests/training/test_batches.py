@@ -9,6 +9,7 @@ from gvdnn.events.keys import Split, split_of
 from gvdnn.events.selection import count_clustered
 from gvdnn.events.table import Events
 from gvdnn.io.parquet import write_events
+from gvdnn.networks.embeddings import Tokens
 from gvdnn.networks.models import Output
 from gvdnn.pipeline.scores import score
 from gvdnn.pipeline.stage import Stage
@@ -166,5 +167,5 @@ def test_weights_enter_the_loss_only_when_asked_and_each_class_keeps_its_share(t
 
     module = MODULES["noise_filter"](settings, recipe, 1)
     scores = torch.ones(len(weighted.events.hits.T), 2, requires_grad=True)
-    sum(module.task_losses(Output(None, scores, None), weighted).values()).backward()
+    sum(module.task_losses(Output(None, scores, Tokens(None, None, None, None)), weighted).values()).backward()
     assert torch.equal(scores.grad[: len(weighted.signal)].any(dim=1), weighted.hit_weight > 0)

@@ -1,7 +1,7 @@
 """What data and Monte Carlo are compared by: histograms of each event's hits, which need no label and no network.
 
-A module is lit if it has a clustered hit near the others in time, and only its first one is timed. Smeared Monte Carlo can have two pulses
-closer together than any electronics gives, and a fit that saw those would be drawn towards no smearing at all.
+A module is lit if it has a clustered hit near the others in time, and only its first one is timed. Smeared Monte Carlo
+can have two pulses closer together than any electronics gives, and a fit that saw those would find too little smearing.
 """
 
 from collections.abc import Iterator

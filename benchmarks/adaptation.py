@@ -19,13 +19,14 @@ from support import config_of
 
 import gvdnn
 from gvdnn.calibration.job import calibrate_mc
+from gvdnn.core.console import show_table
+from gvdnn.core.output import output_folder
 from gvdnn.events.calibration import Calibration
 from gvdnn.events.prepare import prepare
 from gvdnn.events.selection import Selection
 from gvdnn.events.table import FEATURES, Columns, Events
-from gvdnn.pipeline.scores import passes, score
-from gvdnn.runs.console import show_table
-from gvdnn.runs.output import output_folder
+from gvdnn.pipeline.scores import score
+from gvdnn.statistics.thresholds import passes
 from gvdnn.training.job import train_stages
 
 CLOCK_ERRORS = np.array([0, 40, -30, 15, -45, 25, -10, 35], np.float32)  # ns, of each string

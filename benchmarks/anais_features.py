@@ -15,8 +15,8 @@ from gvdnn.anais.calibration import count_photoelectrons
 from gvdnn.anais.features import measure
 from gvdnn.anais.inputs import find_sources, read_events
 from gvdnn.anais.simulator import DIGITIZER
+from gvdnn.core.console import show_table
 from gvdnn.events.table import Columns
-from gvdnn.runs.console import show_table
 
 stage = stage_settings()
 

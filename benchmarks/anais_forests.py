@@ -20,7 +20,7 @@ from gvdnn.anais.populations import select
 from gvdnn.anais.samples import simulate_sample
 from gvdnn.anais.simulator import RUNS
 from gvdnn.anais.tmva import read_weights
-from gvdnn.runs.console import say, show_table
+from gvdnn.core.console import say, show_table
 
 ROWS = 1_000_000
 MACRO = """

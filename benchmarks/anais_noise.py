@@ -11,7 +11,7 @@ from anais.cases import stage_settings
 from gvdnn.anais.samples import simulate_sample
 from gvdnn.anais.simulator import RUNS
 from gvdnn.anais.study import PAPERS_BDT, run_study
-from gvdnn.runs.console import show_table
+from gvdnn.core.console import show_table
 
 CHANGES = {
     "none": [],

@@ -13,12 +13,12 @@ from showers import defaults, simulated
 from speed import command
 
 import gvdnn
-from gvdnn.analysis.statistics import Proportion
 from gvdnn.calibration.fit import PARAMETERS
+from gvdnn.core.console import say, show_table
 from gvdnn.events.calibration import Calibration
 from gvdnn.pipeline.predictions import Status
-from gvdnn.runs.console import say, show_table
 from gvdnn.simulation.samples import simulate
+from gvdnn.statistics.estimates import Proportion
 
 HIDDEN = [  # besides the default distortions of pseudo-data
     {"time_smear_ns": 0, "charge_scale": 1.1},

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from gvdnn.runs.console import show_table
+from gvdnn.core.console import show_table
 
 SHARES = {"eas": 0.5, "nu_atm": 0.1, "nu_cosm": 0.1, "exp": 0.3}
 

@@ -18,11 +18,11 @@ from speed import command, seconds_of
 from support import random_events
 
 import gvdnn
+from gvdnn.core.console import show_table
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import FEATURES
 from gvdnn.io.parquet import write_events
 from gvdnn.pipeline.card import STAGES
-from gvdnn.runs.console import show_table
 
 LONG = 4000  # hits
 

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 import gvdnn
-from gvdnn.analysis.statistics import Proportion
-from gvdnn.runs.console import show_table
+from gvdnn.core.console import show_table
+from gvdnn.statistics.estimates import Proportion
 
 model, table = sys.argv[1:]
 pipeline = gvdnn.Pipeline.load(model)

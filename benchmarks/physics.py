@@ -15,14 +15,14 @@ import numpy as np
 from showers import as_files, kept, simulated, stratified
 from speed import command
 
-from gvdnn.analysis.statistics import Proportion
-from gvdnn.analysis.working_points import threshold_at_recall
+from gvdnn.core.console import show_table
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.selection import Selection
 from gvdnn.events.table import FEATURES, Events
-from gvdnn.pipeline.scores import passes, score
+from gvdnn.pipeline.scores import score
 from gvdnn.pipeline.stage import load_stages
-from gvdnn.runs.console import show_table
+from gvdnn.statistics.estimates import Proportion
+from gvdnn.statistics.thresholds import passes, threshold_at_recall
 
 PRETRAINED = load_stages(Path("pretrained"))
 SAMPLES = {"eas": 300_000, "nu_atm": 100_000, "nu_cosm": 100_000}  # for training, of seed 0

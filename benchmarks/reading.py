@@ -25,11 +25,11 @@ def branches_read() -> dict[str, set[str]]:
     touched: dict[str, set[str]] = {}
     read = Tree.read
 
-    def noting(tree: Tree, ending: str, entries: range) -> object:
+    def collecting_failures(tree: Tree, ending: str, entries: range) -> object:
         touched.setdefault(tree.name, set()).add(tree.branch(ending).name)
         return read(tree, ending, entries)
 
-    Tree.read = noting
+    Tree.read = collecting_failures
     ours()
     Tree.read = read
     return touched

@@ -11,10 +11,10 @@ from scipy.spatial.distance import pdist
 from support import config_of
 
 import gvdnn
-from gvdnn.analysis.style import panels, styled
+from gvdnn.core.console import show_table
 from gvdnn.events.detector import Detector
 from gvdnn.events.selection import Selection, count_strings
-from gvdnn.runs.console import show_table
+from gvdnn.reports.style import panels, styled
 from gvdnn.simulation.samples import simulate
 from gvdnn.simulation.settings import Simulation
 from gvdnn.simulation.simulator import SAMPLES, Simulator

@@ -13,10 +13,10 @@ import pandas as pd
 from support import config_of
 
 import gvdnn
-from gvdnn.analysis.style import panels, styled
+from gvdnn.core.console import show_table
 from gvdnn.events.detector import Detector
 from gvdnn.events.selection import Selection
-from gvdnn.runs.console import show_table
+from gvdnn.reports.style import panels, styled
 from gvdnn.simulation.samples import simulate
 from gvdnn.simulation.settings import Simulation
 

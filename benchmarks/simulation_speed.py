@@ -14,8 +14,8 @@ from pathlib import Path
 
 from support import config_of
 
+from gvdnn.core.console import show_table
 from gvdnn.events.detector import Detector
-from gvdnn.runs.console import show_table
 from gvdnn.simulation.cache import cached
 from gvdnn.simulation.samples import simulate
 from gvdnn.simulation.settings import Simulation

@@ -20,12 +20,12 @@ import stock
 import torch
 
 import gvdnn
+from gvdnn.core.console import say, show_table
 from gvdnn.events.arrays import from_awkward
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Events
 from gvdnn.pipeline.card import STAGES
-from gvdnn.pipeline.scores import passes
-from gvdnn.runs.console import say, show_table
+from gvdnn.statistics.thresholds import passes
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 N_BASELINE = {"cpu": 1024, "cuda": 65_536}[DEVICE]

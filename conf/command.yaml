@@ -16,7 +16,7 @@ hydra:
     subdir: ${hydra.job.num}
   callbacks:
     sweep_folder:
-      _target_: gvdnn.runs.command.SweepFolder
+      _target_: gvdnn.core.command.SweepFolder
   help:
     template: |
       ${hydra.help.header}

@@ -10,10 +10,10 @@ from types import SimpleNamespace
 import numpy as np
 from hydra import compose, initialize_config_module
 
+from gvdnn.core.arguments import as_overrides
+from gvdnn.core.command import as_plain
 from gvdnn.events.detector import Detector
 from gvdnn.events.table import Columns, Events, offsets_of
-from gvdnn.runs.arguments import as_overrides
-from gvdnn.runs.command import as_plain
 from gvdnn.simulation.samples import simulate
 from gvdnn.simulation.settings import Simulation
 

@@ -7,13 +7,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gvdnn.api import configure, run
+    from gvdnn.core.errors import UserError
     from gvdnn.io.reading import read
     from gvdnn.pipeline.cascade import Pipeline
-    from gvdnn.runs.errors import UserError
 
-__all__ = ["Pipeline", "UserError", "read"]
+__all__ = ["Pipeline", "UserError", "configure", "read", "run"]
 
-_HOMES = {"Pipeline": "pipeline.cascade", "UserError": "runs.errors", "read": "io.reading"}
+_HOMES = {
+    "Pipeline": "pipeline.cascade",
+    "UserError": "core.errors",
+    "read": "io.reading",
+    "configure": "api",
+    "run": "api",
+}
 
 
 def __getattr__(name: str) -> Any:

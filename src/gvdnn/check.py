@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from gvdnn.runs.command import Config, launch
+from gvdnn.core.command import Config, launch
 
 
 def check(config: Config, output: Path) -> None:
-    from gvdnn.analysis.checking import check_files
+    from gvdnn.checking.job import check_files
 
     check_files(config, output)
 

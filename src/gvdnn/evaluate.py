@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gvdnn.runs.command import Config, launch
+from gvdnn.core.command import Config, launch
 
 
 def evaluate(config: Config, output: Path) -> None:

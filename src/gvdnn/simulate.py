@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gvdnn.runs.command import Config, launch
+from gvdnn.core.command import Config, launch
 
 TRUTH = "_truth"  # of pseudo-data; readers of the output pass over a name that starts with "_"
 
@@ -17,9 +17,9 @@ def simulate(config: Config, output: Path) -> None:
 
 
 def _simulate_telescope(config: Config, output: Path) -> None:
+    from gvdnn.core.console import say
     from gvdnn.events.detector import Detector
     from gvdnn.io.parquet import write_events
-    from gvdnn.runs.console import say
     from gvdnn.simulation.samples import each_chunk
     from gvdnn.simulation.settings import Simulation
     from gvdnn.simulation.simulator import Chunk, Simulator, without_truth

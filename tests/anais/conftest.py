@@ -5,8 +5,8 @@ from support import config_of
 from gvdnn.anais.job import train_anais
 from gvdnn.anais.samples import simulate_sample
 from gvdnn.anais.study import run_study
+from gvdnn.core.output import output_folder
 from gvdnn.events.table import Columns
-from gvdnn.runs.output import output_folder
 
 SMALL = ("simulator.modules=3", "simulated_events={neutron:30000,blank:60000,background:90000}")
 

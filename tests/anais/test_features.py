@@ -11,8 +11,8 @@ from gvdnn.anais.pulses import _find_peaks
 from gvdnn.anais.simulator import DIGITIZER
 from gvdnn.anais.status import NAMES
 from gvdnn.anais.wavedump import read_channel
+from gvdnn.core.errors import UserError
 from gvdnn.events.table import Columns
-from gvdnn.runs.errors import UserError
 
 TIME = np.arange(2520) / 2  # ns
 SIGMA = 2.0  # ns

@@ -9,7 +9,7 @@ from gvdnn.anais.adaboost import separation
 from gvdnn.anais.forest import Forest, Split, stack
 from gvdnn.anais.formula import Formula
 from gvdnn.anais.tmva import read_weights
-from gvdnn.runs.errors import UserError
+from gvdnn.core.errors import UserError
 
 WEIGHTS = """<MethodSetup Method="BDT::BDT">
 <GeneralInfo><Info name="AnalysisType" value="Classification"/></GeneralInfo>

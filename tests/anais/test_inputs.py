@@ -9,8 +9,8 @@ from anais.cases import write_records, write_wavedump
 from gvdnn.anais.features import PAPER, measure
 from gvdnn.anais.inputs import find_sources, read_events
 from gvdnn.anais.status import NAMES
+from gvdnn.core.errors import UserError
 from gvdnn.events.table import Columns
-from gvdnn.runs.errors import UserError
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from support import config_of
 
 from gvdnn.anais.features import EXTRA, PAPER
 from gvdnn.anais.job import predict_anais, simulate_anais, train_anais
+from gvdnn.core.errors import UserError
+from gvdnn.core.output import output_folder
 from gvdnn.events.table import Columns
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.output import output_folder
 
 JOBS = {"train": train_anais, "predict": predict_anais, "simulate": simulate_anais}
 TABLE = (*PAPER, "energy", "detector", "multiplicity", "since_muon")

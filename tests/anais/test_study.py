@@ -4,8 +4,8 @@ import pytest
 from gvdnn.anais.features import PAPER
 from gvdnn.anais.populations import select
 from gvdnn.anais.study import OLD_CUTS, PAPERS_BDT
+from gvdnn.core.errors import UserError
 from gvdnn.events.table import Columns
-from gvdnn.runs.errors import UserError
 
 
 def populations_of(stage, neutron, blank, background):

@@ -13,13 +13,13 @@ from gvdnn.calibration.fit import fit, means_of
 from gvdnn.calibration.job import calibrate_mc
 from gvdnn.calibration.scores import bulk_of_scores
 from gvdnn.calibration.summaries import SUMMARIES, histograms, is_selected
+from gvdnn.core.output import output_folder
 from gvdnn.events.calibration import Calibration
 from gvdnn.events.distortions import Distortions
 from gvdnn.events.light import LIGHT_SPEED
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import FEATURES, Columns, Events
 from gvdnn.io.parquet import write_events
-from gvdnn.runs.output import output_folder
 
 
 @cache

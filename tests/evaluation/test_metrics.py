@@ -13,7 +13,7 @@ from gvdnn.evaluation import agreement, noise
 from gvdnn.evaluation.candidates import without_one_hit
 from gvdnn.evaluation.inputs import Seen, samples_of
 from gvdnn.evaluation.job import evaluate
-from gvdnn.evaluation.study import Lowest, Study
+from gvdnn.evaluation.study import Reservoir, Study
 from gvdnn.evaluation.summary import comparable, headlines
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.prepare import prepare
@@ -189,7 +189,7 @@ def test_a_limit_draws_from_all_through_the_files_and_excluded_runs_are_counted(
 
 
 def test_the_reservoir_holds_the_lowest_ranks_in_whatever_order_they_come():
-    events, rank, lowest = simulated("nu_cosm", 300), np.random.default_rng(0).normal(size=300), Lowest(20)
+    events, rank, lowest = simulated("nu_cosm", 300), np.random.default_rng(0).normal(size=300), Reservoir(20)
     for chunk in np.array_split(np.arange(300), 13):
         lowest.offer(events.take(chunk), chunk % 2 == 0, rank[chunk])
     assert lowest.events().rows.key.tolist() == events.rows.key[::2][np.argsort(rank[::2])[:20]].tolist()

@@ -6,10 +6,10 @@ import pytest
 from support import config_of
 
 from gvdnn import Pipeline
-from gvdnn.analysis.page import Picture
+from gvdnn.core.output import output_folder
 from gvdnn.evaluation.job import as_plain, evaluate
 from gvdnn.evaluation.report import page_of
-from gvdnn.runs.output import output_folder
+from gvdnn.reports.page import Plot
 
 TINY = ("data.events.eas=1500", "data.events.nu_atm=300", "data.events.nu_cosm=150", "data.events.exp=500")
 
@@ -25,7 +25,7 @@ def page(tmp_path):
 
 
 def pictures(page):
-    return [block.name for section in page.sections for block in section.blocks if isinstance(block, Picture)]
+    return [block.name for section in page.sections for block in section.blocks if isinstance(block, Plot)]
 
 
 def test_the_command_writes_one_page_its_figures_and_its_numbers(gvdnn, pipeline, files, tmp_path):

@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 
 from gvdnn import Pipeline, UserError
-from gvdnn.analysis.page import Picture, Table
 from gvdnn.evaluation import systematics
 from gvdnn.evaluation.job import evaluate
 from gvdnn.evaluation.report import notices
 from gvdnn.evaluation.study import BRIGHT, Study
 from gvdnn.events.calibration import Calibration, distorted
 from gvdnn.events.table import Events
-from gvdnn.pipeline.scores import passes, score
+from gvdnn.pipeline.scores import score
+from gvdnn.reports.page import Plot, Table
+from gvdnn.statistics.thresholds import passes
 
 
 def calibration_of(correlation=0.0, **strengths):
@@ -45,7 +46,7 @@ def test_a_scan_follows_every_stage_and_matches_a_direct_count(files, settings):
     assert smeared["eas_suppression"]["efficiency"].value == pytest.approx(kept.mean())
 
     blocks = list(systematics.blocks(found))
-    assert [block.name for block in blocks if isinstance(block, Picture)] == ["scan_fakes", "scan_efficiency"]
+    assert [block.name for block in blocks if isinstance(block, Plot)] == ["scan_fakes", "scan_efficiency"]
     assert "dead_share is not scanned: the hits of Monte Carlo lack channel." in blocks
 
 

@@ -3,8 +3,8 @@ from importlib.resources import files
 import numpy as np
 import pytest
 
+from gvdnn.core.errors import UserError
 from gvdnn.events.detector import Detector
-from gvdnn.runs.errors import UserError
 
 BAIKAL = (files("gvdnn.conf") / "detector/baikal.yaml").read_text()
 

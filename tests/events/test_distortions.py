@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import config_of, random_events, simulated
 
+from gvdnn.core.errors import UserError
 from gvdnn.events.distortions import EFFECTS, Distortions, lacking
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Events
-from gvdnn.runs.errors import UserError
 
 N = 3000
 EVERYTHING = Distortions.parse(

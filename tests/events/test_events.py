@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import random_events, simulated
 
+from gvdnn.core.errors import UserError
 from gvdnn.events.arrays import from_awkward, to_awkward
 from gvdnn.events.keys import key_of, split_of
 from gvdnn.events.prepare import MAX_CHARGE, prepare
 from gvdnn.events.selection import Selection, count_clustered, count_strings
 from gvdnn.events.table import Events
-from gvdnn.runs.errors import UserError
 
 counts = st.lists(st.integers(0, 12), max_size=8)
 seeds = st.integers(0, 1000)

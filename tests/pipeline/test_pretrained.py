@@ -16,8 +16,8 @@ from gvdnn.events.selection import Selection
 from gvdnn.events.table import Events
 from gvdnn.io.parquet import write_events
 from gvdnn.pipeline import cascade
-from gvdnn.pipeline.scores import passes
 from gvdnn.pipeline.stage import PRETRAINED, find_model
+from gvdnn.statistics.thresholds import passes
 
 
 @pytest.fixture(scope="module")

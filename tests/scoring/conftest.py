@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 from support import config_of, simulated
 
+from gvdnn.core.output import output_folder
 from gvdnn.io.parquet import write_events
-from gvdnn.runs.output import output_folder
 from gvdnn.scoring.job import score_files
 
 

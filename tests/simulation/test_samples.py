@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from scipy import stats
 from simulation.cases import assert_same, sample, setup
 
-from gvdnn.analysis.statistics import Proportion
+from gvdnn.core.errors import UserError
 from gvdnn.events.prepare import prepare
 from gvdnn.events.selection import Selection
 from gvdnn.events.table import Events
-from gvdnn.runs.errors import UserError
 from gvdnn.simulation import samples
 from gvdnn.simulation.samples import each_chunk, simulate
+from gvdnn.statistics.estimates import Proportion
 
 N = 10_000
 LABELLED = ("eas", "nu_atm", "nu_cosm")

@@ -103,7 +103,7 @@ def test_the_last_stage_sees_every_sample_behind_the_noise_filter(trained, train
         before = samples[name].splits[Split.TEST]
         probability = 1 / (1 + np.exp(-score(noise_filter.network, before)[:, 0]))
         kept = before.count(probability > 0.8)
-        after = samples[name].behind(noise_filter, 5, name, training.cache).splits[Split.TEST]
+        after = samples[name].filtered_by(noise_filter, 5, name, training.cache).splits[Split.TEST]
         assert after.n_hits.tolist() == kept[kept >= 5].tolist()
         assert len(after)
 

@@ -14,11 +14,11 @@ import pytest
 from support import SMALL_SAMPLES, config_of, peak_memory, simulated
 
 from gvdnn import Pipeline, UserError
+from gvdnn.core.output import output_folder
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.table import Events
 from gvdnn.io.parquet import write_events
 from gvdnn.pipeline.card import STAGES
-from gvdnn.runs.output import output_folder
 from gvdnn.training import modules
 from gvdnn.training.job import train_stages
 from gvdnn.training.samples import load_samples
@@ -170,7 +170,7 @@ def test_a_changed_file_selection_or_noise_filter_never_reuses_a_cached_sample(t
     first = sample()
     assert sample("seed=5").fingerprint == first.fingerprint != sample("exclude.channels=[3]").fingerprint
     filters = [Pipeline.load(output).stages["noise_filter"] for output in (trained.output, unbroken)]
-    assert len({len(first.behind(stage, 5, "eas", tmp_path).splits[Split.TRAIN].hits.t) for stage in filters}) == 2
+    assert len({len(first.filtered_by(stage, 5, "eas", tmp_path).splits[Split.TRAIN].hits.t) for stage in filters}) == 2
     write_events(simulated("eas", 300, seed=8), tmp_path / "eas.parquet")
     assert not np.isin(sample().seen, first.seen).any()
 

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from gvdnn.anais.forest import Forest, Split, stack
+from gvdnn.core.errors import UserError
+from gvdnn.core.settings import Settings
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.settings import Settings
 
 COUNTS = ("n0", "n1")  # TMVA bins integer variables by the unit
 MAX_BINS = 4096

@@ -8,8 +8,8 @@ import pandas as pd
 from pydantic import Field, PositiveFloat, ValidationError, WrapValidator
 
 from gvdnn.anais.status import Status, end
+from gvdnn.core.errors import UserError
 from gvdnn.events.table import Array, Columns
-from gvdnn.runs.errors import UserError
 
 
 def _must_be(expected: str) -> WrapValidator:

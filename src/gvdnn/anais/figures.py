@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from gvdnn.anais.adaboost import COUNTS
 from gvdnn.anais.study import OLD_CUTS, PAPERS_BDT, Study
-from gvdnn.analysis.style import BLUE, GREEN, GREY, ORANGE, RED, panels, styled
 from gvdnn.events.table import Array, Columns
+from gvdnn.reports.style import BLUE, GREEN, GREY, ORANGE, RED, panels, styled
 
 UNITS = {"mu_p": "ns", "flash": "p.e./ns", "flash_share": "1/ns", "prompt": "p.e.", "per_peak": "p.e."}
 

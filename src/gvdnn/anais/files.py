@@ -9,10 +9,10 @@ import awkward as ak
 import numpy as np
 import pyarrow.parquet as pq
 
+from gvdnn.core.errors import UserError, naming_file
 from gvdnn.events.table import Array
 from gvdnn.io.sources import Source, suffix_of
 from gvdnn.io.tables import PARQUET_SUFFIXES, TEXT_SUFFIXES, read_table
-from gvdnn.runs.errors import UserError, blame
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
 SUFFIXES = (".root", *HDF5_SUFFIXES, *PARQUET_SUFFIXES, *TEXT_SUFFIXES)
@@ -37,7 +37,7 @@ def read_columns(source: Source, *layouts: Layout) -> Iterator[Chunk]:
     if suffix not in SUFFIXES:
         raise UserError(f"{source}: the name must end in one of {', '.join(SUFFIXES)} or WaveDump's .dat")
     opener = _root if suffix == ".root" else _hdf5 if suffix in HDF5_SUFFIXES else _parquet
-    with blame(source), opener(source) as (names, read):
+    with naming_file(source), opener(source) as (names, read):
         missing = [[name for name in layout.required if not _locate(name, names)] for layout in layouts]
         if all(missing):
             wanted = ", nor ".join(", ".join(names) for names in missing)

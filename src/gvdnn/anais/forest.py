@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
+from gvdnn.core.settings import Settings
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
-from gvdnn.runs.settings import Settings
 
 BLOCK = 512  # events that go through a tree together, within the first-level cache
 

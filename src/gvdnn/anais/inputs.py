@@ -13,9 +13,9 @@ from gvdnn.anais.files import Layout, as_numbers, read_columns
 from gvdnn.anais.formula import Formula
 from gvdnn.anais.pulses import Digitizer
 from gvdnn.anais.status import Status, end
+from gvdnn.core.errors import UserError, naming_file
 from gvdnn.events.table import Array, Columns
 from gvdnn.io.sources import Source, Sources, expand, suffix_of
-from gvdnn.runs.errors import UserError, blame
 
 PMTS = ("pmt0", "pmt1")
 VETOES = ("multiplicity", "since_muon")
@@ -77,7 +77,7 @@ def read_events(source: Source, settings: Input) -> Iterator[Columns]:
         chunks = _read_named(source, settings)
     for number, events in enumerate(chunks):
         if number == 0:
-            with blame(source):
+            with naming_file(source):
                 _check_units(events, settings)
         if module is not None:
             events.setdefault("detector", np.full(len(events.status), module, np.int32))
@@ -88,7 +88,7 @@ def read_inputs(source: Source, inputs: Sequence[str], names: Mapping[str, str])
     """The inputs of a TMVA forest."""
     formulas = {name: Formula(names.get(name, name)) for name in inputs}
     for chunk in read_columns(source, Layout(_columns(formulas, inputs), (), ROWS)):
-        with blame(source):
+        with naming_file(source):
             events = _evaluate(formulas, chunk)
         yield events
 
@@ -103,7 +103,7 @@ def _read_named(source: Source, settings: Input) -> Iterator[Columns]:
     waveforms = Layout(pmts, _columns(formulas, FACTS), RECORDS)
     table = Layout(_columns(formulas, PAPER), _columns(formulas, (*FACTS, *MEASURED, *EXTRA)), ROWS)
     for chunk in read_columns(source, waveforms, table):
-        with blame(source):
+        with naming_file(source):
             has_waveforms = pmts[0] in chunk
             events = _evaluate({name: formulas[name] for name in (FACTS if has_waveforms else formulas)}, chunk)
             status = np.zeros(len(next(iter(chunk.values()))), np.int8)

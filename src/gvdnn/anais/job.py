@@ -11,11 +11,11 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from gvdnn.anais.simulated_files import write_records
 from gvdnn.anais.simulator import Run, Simulator
+from gvdnn.core.console import progress, say, show_table
+from gvdnn.core.errors import UserError
+from gvdnn.core.output import versions, write_json
+from gvdnn.core.settings import Settings
 from gvdnn.events.table import Columns
-from gvdnn.runs.console import progress, say, show_table
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.output import versions, write_json
-from gvdnn.runs.settings import Settings
 
 if TYPE_CHECKING:
     from gvdnn.anais.study import Study
@@ -42,8 +42,8 @@ def train_anais(config: Config, output: Path) -> float:
     from gvdnn.anais.samples import load_samples
     from gvdnn.anais.settings import Stage
     from gvdnn.anais.study import run_study
-    from gvdnn.analysis.page import provenance_of
-    from gvdnn.runs.tracking import Tracking, log_model, tracked
+    from gvdnn.core.tracking import Tracking, log_model, tracked
+    from gvdnn.reports.page import provenance_of
 
     stage, tracking = Stage.parse(config["stages"]["anais"], "stage"), Tracking.parse(config["logger"], "logger")
     seed = Seed.parse({"seed": config["seed"]}).seed

@@ -15,10 +15,10 @@ from gvdnn.anais.physics import Grid
 from gvdnn.anais.populations import RMS, after_veto, quiet, single_hit
 from gvdnn.anais.pulses import PulseSettings
 from gvdnn.anais.status import Status, end
+from gvdnn.core.errors import UserError, naming_file
+from gvdnn.core.output import write_json
+from gvdnn.core.settings import Settings
 from gvdnn.events.table import Columns
-from gvdnn.runs.errors import UserError, blame
-from gvdnn.runs.output import write_json
-from gvdnn.runs.settings import Settings
 
 FORMAT = 1
 CARD, FOREST, NATIVE = "anais.json", "forest.json", "xgboost.json"
@@ -52,12 +52,12 @@ class Model:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        with blame(folder / CARD):
+        with naming_file(folder / CARD):
             stored = json.loads((folder / CARD).read_bytes())
             if stored.get("format") != FORMAT:
                 raise UserError(f"has format {stored.get('format')}, and this version of gvdnn reads {FORMAT}")
             card = Card.parse(stored)
-        with blame(folder / FOREST):
+        with naming_file(folder / FOREST):
             return cls(card, Forest.parse(json.loads((folder / FOREST).read_bytes())))
 
     def save(self, folder: Path, native: bytes | None) -> None:

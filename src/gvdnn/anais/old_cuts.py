@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from gvdnn.anais.physics import Bin
+from gvdnn.core.settings import Settings, Share
 from gvdnn.events.table import Array, Columns
-from gvdnn.runs.settings import Settings, Share
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from gvdnn.analysis.statistics import CONFIDENCE, Proportion
+from gvdnn.core.errors import UserError
+from gvdnn.core.settings import Settings
 from gvdnn.events.table import Array, Columns
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.settings import Settings
+from gvdnn.statistics.estimates import CONFIDENCE, Proportion
 
 DRAWS = 2000  # of the counts, for an interval
 

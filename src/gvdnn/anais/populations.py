@@ -9,9 +9,9 @@ from pandas.util import hash_array
 from pydantic import Field
 
 from gvdnn.anais.features import PAPER
+from gvdnn.core.errors import UserError
+from gvdnn.core.settings import Settings
 from gvdnn.events.table import Array, Columns
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.settings import Settings
 
 RMS = {"rms0", "rms1"}
 MIN_POPULATION = 100

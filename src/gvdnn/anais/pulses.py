@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from gvdnn.core.errors import UserError
+from gvdnn.core.settings import Settings
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.settings import Settings
 
 TAIL = 500.0  # ns after the trigger; an earlier last peak is too often two photoelectrons
 

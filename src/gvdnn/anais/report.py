@@ -10,8 +10,8 @@ import numpy as np
 from gvdnn.anais import figures
 from gvdnn.anais.physics import Estimate
 from gvdnn.anais.study import OLD_CUTS, PAPERS_BDT, Study
-from gvdnn.analysis.page import Block, Headline, Page, Picture, Section, Table
-from gvdnn.analysis.statistics import CONFIDENCE
+from gvdnn.reports.page import Block, Headline, Page, Plot, Section, Table
+from gvdnn.statistics.estimates import CONFIDENCE
 
 SIMULATED = "Simulated events. These figures describe gvdnn's noise model, not the ANAIS-112 experiment."
 NO_LIVE_TIME = (
@@ -129,7 +129,7 @@ def _physics(study: Study) -> Section:
     bins, modules = list(pairwise(study.grid.edges)), study.grid.modules
     blocks: list[Block] = [
         summary_table(study),
-        Picture(
+        Plot(
             "efficiency-and-spectrum",
             "Left: the share of neutron events kept. Right: the single-hit background after the muon veto and each "
             "filter, divided by that share. What lies above the rate of scintillation is noise that passed.",
@@ -139,7 +139,7 @@ def _physics(study: Study) -> Section:
         "the squared efficiency; for the old cuts it gives the efficiency set in stage.old_cuts. "
         "Every filter includes the cut on the baseline's RMS, where the input has it. Half of the events "
         "that were not trained on set the thresholds, and every result in this section comes from the other half.",
-        Picture("efficiency-by-module", "The efficiency of each module.", figures.module_efficiencies(study)),
+        Plot("efficiency-by-module", "The efficiency of each module.", figures.module_efficiencies(study)),
     ]
     if study.has_truth:
         truths = {name: study.truth(name) for name in study.filters}
@@ -184,7 +184,7 @@ def _classifiers(study: Study) -> Section:
     caption = (
         "Scores of the training (lines) and test populations (points), and of the background at the same energies."
     )
-    return Section("Scores and overtraining", [Picture("scores", caption, figures.score_distributions(study)), table])
+    return Section("Scores and overtraining", [Plot("scores", caption, figures.score_distributions(study)), table])
 
 
 def _features(study: Study) -> Section:
@@ -200,9 +200,9 @@ def _features(study: Study) -> Section:
         [[name, f"{separations[name]:.3f}", *(ranks.get(name, "") for ranks in rankings)] for name in rankings[-1]],
     )
     caption = "The training populations, and the background at the same energies."
-    blocks: list[Block] = [Picture("features", caption, figures.feature_distributions(study)), table]
+    blocks: list[Block] = [Plot("features", caption, figures.feature_distributions(study)), table]
     if pulses := figures.example_pulses(study):
-        blocks.insert(0, Picture("pulses", "Pulses from the first events of the neutron and blank samples.", pulses))
+        blocks.insert(0, Plot("pulses", "Pulses from the first events of the neutron and blank samples.", pulses))
     return Section("Pulses and features", blocks)
 
 

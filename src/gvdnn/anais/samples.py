@@ -17,10 +17,10 @@ from gvdnn.anais.settings import Stage
 from gvdnn.anais.simulated_files import is_simulated
 from gvdnn.anais.simulator import DIGITIZER, RUNS, Run
 from gvdnn.anais.status import Status, tally
+from gvdnn.core.console import progress
+from gvdnn.core.errors import UserError, naming_file
 from gvdnn.events.table import Columns
 from gvdnn.io.sources import Source
-from gvdnn.runs.console import progress
-from gvdnn.runs.errors import UserError, blame
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def simulate_sample(run: Run, stage: Stage, seed: int) -> Sample:
 
 
 def _checked(events: Columns, source: Source, run: Run, stage: Stage) -> Columns:
-    with blame(source):
+    with naming_file(source):
         if run == "blank":
             events["detector"] = np.zeros(len(events.status), np.int32)
         else:
@@ -89,7 +89,7 @@ def _gather(
                 waveforms = chunk.only("pmt0", "pmt1")
             chunks.append(measure(chunk, digitizer, stage.pulses))
             bar.update(len(chunks[-1].status))
-    with blame(f"data.{run}"):
+    with naming_file(f"data.{run}"):
         if not chunks:
             raise UserError("holds no events")
         if differing := set.union(*map(set, chunks)) - set.intersection(*map(set, chunks)):

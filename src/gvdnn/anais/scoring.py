@@ -13,11 +13,11 @@ from gvdnn.anais.forest import Forest
 from gvdnn.anais.inputs import MEASURED, VETOES, Input, read_events, read_inputs
 from gvdnn.anais.model import Model
 from gvdnn.anais.status import NAMES, Status
+from gvdnn.core.console import progress
+from gvdnn.core.errors import UserError, naming_file
+from gvdnn.core.settings import Settings
 from gvdnn.events.table import Columns
 from gvdnn.io.sources import Source
-from gvdnn.runs.console import progress
-from gvdnn.runs.errors import UserError, blame
-from gvdnn.runs.settings import Settings
 
 TMVA_SCHEMA = pa.schema({"source": pa.string(), "entry": pa.int64(), "status": pa.string(), "score": pa.float64()})
 SCHEMA = pa.schema(
@@ -64,7 +64,7 @@ def judged(model: Model, source: Source, ignore_energy: bool) -> Iterator[Column
     for records in read_events(source, model.card.input):
         if ignore_energy:
             records.pop("energy", None)
-        with blame(source):
+        with naming_file(source):
             events = model.judge(measure(records, model.card.input, model.card.pulses))
         yield events
 

@@ -13,7 +13,7 @@ from gvdnn.anais.populations import PopulationSettings
 from gvdnn.anais.pulses import PulseSettings
 from gvdnn.anais.simulator import Run, Simulator
 from gvdnn.anais.xgb import XGBoost
-from gvdnn.runs.settings import Settings
+from gvdnn.core.settings import Settings
 
 
 class Stage(Settings):

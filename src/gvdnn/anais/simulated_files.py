@@ -6,9 +6,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gvdnn.core.output import atomic
 from gvdnn.events.table import Columns
 from gvdnn.io.sources import suffix_of
-from gvdnn.runs.output import atomic
 
 METADATA = {b"gvdnn.simulated": b"anais", b"gvdnn.format": b"1"}
 

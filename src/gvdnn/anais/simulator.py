@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from gvdnn.anais.pulses import Digitizer
+from gvdnn.core.errors import UserError
+from gvdnn.core.settings import Settings, Share
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array, Columns
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.settings import Settings, Share
 
 Run = Literal["neutron", "blank", "background"]
 RUNS: tuple[Run, ...] = get_args(Run)

@@ -15,9 +15,9 @@ from gvdnn.anais.populations import REPORTED, RMS, Populations, quiet, select
 from gvdnn.anais.samples import Sample
 from gvdnn.anais.settings import Stage
 from gvdnn.anais.simulator import Run
-from gvdnn.analysis.statistics import Proportion
+from gvdnn.core.errors import UserError
 from gvdnn.events.table import Array, Columns
-from gvdnn.runs.errors import UserError
+from gvdnn.statistics.estimates import Proportion
 
 OLD_CUTS, PAPERS_BDT = "old cuts", "paper's BDT"
 MAX_MODULES = 64

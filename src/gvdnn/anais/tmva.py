@@ -6,12 +6,12 @@ from xml.etree.ElementTree import Element, parse
 import numpy as np
 
 from gvdnn.anais.forest import Forest, Split
-from gvdnn.runs.errors import UserError, blame
+from gvdnn.core.errors import UserError, naming_file
 
 
 def read_weights(path: Path) -> Forest:
     """A forest that gives TMVA::Reader's response. Its inputs are the variables' expressions."""
-    with blame(path):
+    with naming_file(path):
         root = parse(path).getroot()
         if root.tag != "MethodSetup" or not root.get("Method", "").startswith("BDT::"):
             raise UserError("not the weights file of a TMVA BDT")

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from gvdnn.anais.status import Status
+from gvdnn.core.errors import UserError, naming_file
 from gvdnn.events.table import Array, Columns
-from gvdnn.runs.errors import UserError, blame
 
 SUFFIX = ".dat"
 HEADER = [(name, "<u4") for name in ("size", "board", "pattern", "channel", "counter", "time_tag")]
@@ -29,7 +29,7 @@ def module_files(path: Path) -> tuple[int, Path, Path]:
 def read_channel(path: Path, samples: int, start: int, count: int) -> Array:
     """Up to `count` whole records, with the header's fields and `samples`."""
     layout = _layout(samples)
-    with blame(path):
+    with naming_file(path):
         if start == 0 and path.stat().st_size >= 4 and (size := np.fromfile(path, "<u4", 1)[0]) != layout.itemsize:
             raise UserError(
                 f"its first header announces {(int(size) - 24) // 2} samples, but input.samples={samples}; "

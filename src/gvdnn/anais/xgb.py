@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from gvdnn.anais.forest import Forest, Split, stack
+from gvdnn.core.settings import Settings
 from gvdnn.events.table import Array
-from gvdnn.runs.settings import Settings
 
 
 class XGBoost(Settings):

@@ -14,12 +14,12 @@ from scipy.optimize import lsq_linear
 
 from gvdnn.calibration.comparison import Means, agreement, whitening
 from gvdnn.calibration.summaries import histograms, is_selected
+from gvdnn.core.console import progress
+from gvdnn.core.errors import UserError
+from gvdnn.core.threads import in_threads
 from gvdnn.events.calibration import Strength, distorted
 from gvdnn.events.table import Array, Columns, Events
 from gvdnn.io.part import CHUNK_EVENTS
-from gvdnn.runs.console import progress
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.threads import in_threads
 
 MIN_EVENTS = 500  # selected, in each sample: several times the number of bins, or their covariance is unknown
 ROUGH_EVENTS, ROUGH_STEPS = 8_000, 3  # the first steps are far from the end, and need few events

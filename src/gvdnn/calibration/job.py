@@ -12,13 +12,13 @@ from gvdnn.calibration.comparison import UNLIKELY, Means, agreement
 from gvdnn.calibration.fit import MIN_EVENTS, PARAMETERS, fit, means_of, selected
 from gvdnn.calibration.report import Comparison, present
 from gvdnn.calibration.summaries import MIN_LIT, SUMMARIES, is_selected
+from gvdnn.core.errors import UserError, naming_file
+from gvdnn.core.output import write_json
 from gvdnn.events.calibration import FORMAT_VERSION
 from gvdnn.events.distortions import lacking
 from gvdnn.events.table import FEATURES, Array, Events
 from gvdnn.io.reading import Reading
-from gvdnn.io.samples import Data, drawn, share_to_draw, weights_of
-from gvdnn.runs.errors import UserError, blame
-from gvdnn.runs.output import write_json
+from gvdnn.samples.settings import Data, drawn, sampling_fraction, weights_of
 from gvdnn.simulation.cache import cached
 from gvdnn.simulation.settings import Simulation
 
@@ -44,7 +44,7 @@ def calibrate_mc(config: dict[str, Any], output: Path) -> None:
         from gvdnn.pipeline.cascade import Pipeline
 
         pipeline = Pipeline.load(settings.model, settings.device)
-        with blame(settings.model):
+        with naming_file(settings.model):
             pipeline.refuse_other(detector)
 
     data, about_data = _read("exp", settings, is_selected)
@@ -91,7 +91,7 @@ def _read(
     parts = [] if settings.data.simulated else reader.parts(getattr(settings.data, name))
     chunks: Iterable[Events]
     if parts:
-        chunks = drawn(reader.stream(parts, f"reading {name}"), share_to_draw(parts, size))
+        chunks = drawn(reader.stream(parts, f"reading {name}"), sampling_fraction(parts, size))
     else:
         chunks = cached(name, size, settings.seed, reader.known_detector(), settings.simulation, settings.cache)
     kept, counts = [], Counter[str]()

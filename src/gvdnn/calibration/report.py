@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from gvdnn.analysis.page import Headline, Page, Picture, Section, Table, provenance_of
-from gvdnn.analysis.style import BLUE, GREY, ORANGE, panels, styled
 from gvdnn.calibration.comparison import Means
 from gvdnn.calibration.fit import PARAMETERS
 from gvdnn.calibration.summaries import MIN_LIT, Summary
-from gvdnn.runs.console import say, show_table
+from gvdnn.core.console import say, show_table
+from gvdnn.reports.page import Headline, Page, Plot, Section, Table, provenance_of
+from gvdnn.reports.style import BLUE, GREY, ORANGE, panels, styled
 
 COLUMNS = 3
 SIMULATED = {"before": ("MC before", ORANGE), "after": ("MC after", BLUE)}
@@ -51,7 +51,7 @@ def present(result: dict[str, Any], comparisons: dict[str, Comparison], output: 
         "fitted": "What was fitted. Bins differ in width, the outer ones are open, and far ratios sit on the frame.",
         "scores": "What was not: the model's scores, without the tail in which neutrinos would be.",
     }
-    pictures = [Picture(name, captions[name], before_and_after(*compared)) for name, compared in comparisons.items()]
+    pictures = [Plot(name, captions[name], before_and_after(*compared)) for name, compared in comparisons.items()]
     sections = [Section("Distortions", [strengths]), Section("Before and after", [*pictures, distances])]
     page = Page("Calibration", sections, [verdict], notices, provenance_of(output))
     page.write(output / "calibration.html", pdfs=output / "figures")

@@ -7,18 +7,19 @@ import torch
 from scipy.special import ndtri
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from gvdnn.analysis.page import Block, Picture, Table
-from gvdnn.analysis.style import panels
 from gvdnn.evaluation.cut_flow import flow_of
 from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS, add_legend, as_sample, percent
 from gvdnn.evaluation.noise import hit_shares
 from gvdnn.evaluation.separation import at_working_points
 from gvdnn.evaluation.study import Metrics, Study, Tally, classes_in
-from gvdnn.evaluation.tails import TAIL, Estimate
 from gvdnn.events.table import Array, Events
 from gvdnn.networks.models import perceptron
 from gvdnn.pipeline.card import StageName
-from gvdnn.pipeline.scores import in_batches, passes
+from gvdnn.pipeline.scores import in_batches
+from gvdnn.reports.page import Block, Plot, Table
+from gvdnn.reports.style import panels
+from gvdnn.statistics.tails import TAIL, Estimate
+from gvdnn.statistics.thresholds import passes
 
 MIN_EVENTS = 50  # of each side, for a probe
 BLIND = 0.55  # an AUC below this is taken for no difference
@@ -149,7 +150,7 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
                 panel.scatter(*points.T, s=7, alpha=0.45, linewidths=0, rasterized=True, **as_sample(name))
             panel.set(title=STAGE_LABELS[stage], xticks=[], yticks=[])
         add_legend(axes[0], markerscale=3)
-        yield Picture("umap", "UMAP of the latent vectors, without weights (the paper's figure 13).", figure)
+        yield Plot("umap", "UMAP of the latent vectors, without weights (the paper's figure 13).", figure)
     elif probes:
         yield "umap=true adds the paper's figure 13, a map of the latent vectors."
     else:

@@ -7,16 +7,16 @@ import numpy as np
 from scipy.special import expit
 from scipy.stats import wasserstein_distance
 
-from gvdnn.analysis.page import Block, Picture, Table
-from gvdnn.analysis.statistics import Proportion
-from gvdnn.analysis.style import GREY, RED, literal, panels
 from gvdnn.evaluation.drawing import STAGE_LABELS, add_legend, as_sample, counts, draw_band, draw_points
 from gvdnn.evaluation.separation import CURVE, needs
 from gvdnn.evaluation.study import LOGITS, Metrics, Study, Tally, classes_in
-from gvdnn.evaluation.tails import Scores, excess
 from gvdnn.events.table import Array
 from gvdnn.pipeline.card import StageName
-from gvdnn.pipeline.scores import passes
+from gvdnn.reports.page import Block, Plot, Table
+from gvdnn.reports.style import GREY, RED, literal, panels
+from gvdnn.statistics.estimates import Proportion
+from gvdnn.statistics.tails import Scores, excess
+from gvdnn.statistics.thresholds import passes
 
 QUANTITIES = {
     "eas_logit": "logit of the EAS suppression",
@@ -173,7 +173,7 @@ def _excess_blocks(stages: Metrics, selection: str) -> Iterator[Block]:
         f"The excess: the share of data above a threshold over that of simulated EAS, both after {selection}. "
         "True neutrinos in the data add to it."
     )
-    yield Picture("excess", caption, figure)
+    yield Plot("excess", caption, figure)
     yield Table("The excess at fixed working points.", ("stage", "suppression", "excess", "data", "EAS"), rows)
 
 
@@ -208,12 +208,12 @@ def _run_blocks(numbers: Metrics) -> Iterator[Block]:
     axes[0].set(ylabel="excess", title=STAGE_LABELS[numbers["stage"]])
     at = f"at a suppression of {numbers['suppression']:,.0f}"
     caption = f"The excess by run and cluster, {at}. All points share one sample of EAS, and so part of their error."
-    yield Picture("excess_by_run", caption, figure)
+    yield Plot("excess_by_run", caption, figure)
     cells = [(row["name"], f"{row['excess']:.2f}", counts(row["data"])) for rows in groups.values() for row in rows]
     yield Table(f"The excess of each run and cluster, {at}", ("", "excess", "data"), cells, folded=True)
 
 
-def _histograms(cut: str, described: str, quantities: Metrics) -> Picture:
+def _histograms(cut: str, described: str, quantities: Metrics) -> Plot:
     columns = min(len(quantities), 2)
     figure, axes = panels(-(-len(quantities) // columns), columns, height=3)
     for panel, (quantity, found) in zip(axes, quantities.items(), strict=False):
@@ -232,4 +232,4 @@ def _histograms(cut: str, described: str, quantities: Metrics) -> Picture:
     for unused in axes[len(quantities) :]:
         unused.remove()
     figures = "figures 12 and 15" if cut == "common" else "figure 7"
-    return Picture(f"scores_{cut}", f"Scores and signal hits after {described} (the paper's {figures}).", figure)
+    return Plot(f"scores_{cut}", f"Scores and signal hits after {described} (the paper's {figures}).", figure)

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.stats import pearsonr
 
-from gvdnn.analysis.page import Block, Picture, Table
-from gvdnn.analysis.style import GREY, panels
-from gvdnn.analysis.track_fit import angles_of, fit_tracks
 from gvdnn.evaluation.display import event_display
 from gvdnn.evaluation.drawing import STAGE_LABELS, add_legend, as_sample
 from gvdnn.evaluation.study import LOGITS, NUMBERS, TEXTS, Metrics, Study
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import FEATURES, Events
 from gvdnn.pipeline.predictions import Status
+from gvdnn.reconstruction.track_fit import angles_of, fit_tracks
+from gvdnn.reports.page import Block, Plot, Table
+from gvdnn.reports.style import GREY, panels
 
 PAIR_BUDGET = 5e7  # of hits, over all trials on one event: every hit is tried up to 368 hits
 
@@ -93,7 +93,7 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
     yield _table("Candidates in the data, from the highest logit down", listing, folded=len(listing) > 10)
     for number, row in enumerate(listing, 1):
         if "hits" in row:
-            yield Picture(f"candidate_{number}", _sheet(number, row), event_display(row))
+            yield Plot(f"candidate_{number}", _sheet(number, row), event_display(row))
 
 
 def _where(row: Metrics) -> str:
@@ -153,5 +153,5 @@ def _known(metrics: Metrics) -> Iterator[Block]:
             panel.set(xlabel=f"logit of the {STAGE_LABELS[stage]}", ylabel="events")
             add_legend(panel)
         caption = "The scores of the known candidates. The cut flow counts how many pass each stage."
-        yield Picture("known", caption, figure)
+        yield Plot("known", caption, figure)
     yield _table("Known candidates, from the least neutrino-like up", metrics["known"], len(metrics["known"]) > 10)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from gvdnn.analysis.page import Block, Table
-from gvdnn.analysis.statistics import Proportion
 from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS, percent
 from gvdnn.evaluation.study import Metrics, Study, Tally
-from gvdnn.evaluation.tails import Estimate
 from gvdnn.pipeline.cascade import MAX_HITS
 from gvdnn.pipeline.predictions import Status
+from gvdnn.reports.page import Block, Table
+from gvdnn.statistics.estimates import Proportion
+from gvdnn.statistics.tails import Estimate
 
 
 def measure(study: Study) -> Metrics:

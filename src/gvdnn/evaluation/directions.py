@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gvdnn.analysis.page import Block, Picture, Table
-from gvdnn.analysis.style import BLUE, GREY, RED, panels
-from gvdnn.analysis.track_fit import fit_tracks, unit_vectors
 from gvdnn.evaluation.drawing import LABELS, add_legend
 from gvdnn.evaluation.noise import standard_mask
 from gvdnn.evaluation.study import Metrics, Study, Tally, neutrinos_in
-from gvdnn.evaluation.tails import median_of
+from gvdnn.reconstruction.track_fit import fit_tracks, unit_vectors
+from gvdnn.reports.page import Block, Plot, Table
+from gvdnn.reports.style import BLUE, GREY, RED, panels
+from gvdnn.statistics.tails import median_of
 
 ANGLES = np.geomspace(0.1, 180, 40)  # degrees
 METHODS = {"network": BLUE, "scan-fit": RED, "true": GREY}
@@ -57,6 +57,6 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
     axes[0].set_ylabel("share within it")
     add_legend(axes[0], loc="lower right")
     caption = "The angle between the fitted track and the true direction, for neutrinos that pass every stage."
-    yield Picture("angular_error", caption, figure)
+    yield Plot("angular_error", caption, figure)
     caption = "The median angular error in degrees, by one and the same fit. No track counts as 180 degrees."
     yield Table(caption, ("class", *(f"{method} hits" for method in METHODS), "scan-fit finds no track"), rows)

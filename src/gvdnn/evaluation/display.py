@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from gvdnn.analysis.style import GREY, RED, WIDTH
 from gvdnn.evaluation.study import Metrics
 from gvdnn.events.light import track_residuals
 from gvdnn.events.table import Array, Columns
+from gvdnn.reports.style import GREY, RED, WIDTH
 
 NOISE = "#c4c4c4"
 MARGIN = 30.0  # m above and below the signal hits

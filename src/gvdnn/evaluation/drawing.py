@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gvdnn.analysis.statistics import Proportion
-from gvdnn.analysis.style import BLUE, GREEN, GREY, ORANGE, RED
-from gvdnn.evaluation.tails import Estimate, Profile
+from gvdnn.reports.style import BLUE, GREEN, GREY, ORANGE, RED
+from gvdnn.statistics.estimates import Proportion
+from gvdnn.statistics.tails import Estimate, Profile
 
 COLOURS = {"eas": BLUE, "nu_atm": GREEN, "nu_cosm": ORANGE, "exp": "black", "known": RED, "noise": GREY}
 LABELS = {"eas": "EAS", "nu_atm": "nu_atm", "nu_cosm": "nu_cosm", "exp": "data", "known": "known", "noise": "noise"}

@@ -6,14 +6,14 @@ from typing import cast
 
 import numpy as np
 
+from gvdnn.core.errors import UserError
 from gvdnn.evaluation.settings import Evaluation
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.table import Array, Events
 from gvdnn.io.part import EVERYTHING, Part
 from gvdnn.io.reading import Reader
-from gvdnn.io.samples import SampleName, is_drawn, require_truth, share_to_draw, weights_of
 from gvdnn.pipeline.stage import Stage
-from gvdnn.runs.errors import UserError
+from gvdnn.samples.settings import SampleName, is_drawn, require_truth, sampling_fraction, weights_of
 from gvdnn.simulation.cache import cached
 from gvdnn.simulation.samples import simulate
 
@@ -137,4 +137,4 @@ def _from_simulator(name: str, size: int, evaluation: Evaluation, reader: Reader
 def _from_files(name: str, parts: list[Part], reader: Reader, limit: int) -> Sample:
     account = Account([part.name for part in parts], any(part.simulated for part in parts))
     chunks, seeds = reader.stream(parts, f"evaluating {name}"), frozenset(part.seed for part in parts)
-    return Sample(name, chunks, account, share_to_draw(parts, limit), seeds)
+    return Sample(name, chunks, account, sampling_fraction(parts, limit), seeds)

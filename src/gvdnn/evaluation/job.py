@@ -7,16 +7,16 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from gvdnn.analysis.page import provenance_of
+from gvdnn.core.console import progress, say, show_table
+from gvdnn.core.errors import UserError, naming_file
+from gvdnn.core.output import write_json
 from gvdnn.evaluation.inputs import Seen, samples_of
 from gvdnn.evaluation.report import TOPICS, notices, page_of, sample_table
 from gvdnn.evaluation.settings import Evaluation
 from gvdnn.evaluation.study import Metrics, Study
 from gvdnn.events.calibration import Calibration
 from gvdnn.pipeline.cascade import Pipeline
-from gvdnn.runs.console import progress, say, show_table
-from gvdnn.runs.errors import UserError, blame
-from gvdnn.runs.output import write_json
+from gvdnn.reports.page import provenance_of
 
 FORMAT_VERSION = 1  # of metrics.json
 RECORDED = {"weights_sha256", "threshold", "selection", "trained_on", "versions"}  # of a card
@@ -43,7 +43,7 @@ def evaluate(pipelines: dict[str, Pipeline], evaluation: Evaluation) -> Metrics:
     """All models get the same events: those that none of them has seen."""
     reader = evaluation.reader()
     for name, pipeline in pipelines.items():
-        with blame(name):
+        with naming_file(name):
             pipeline.refuse_other(reader.known_detector())
     studies = {name: Study(p, evaluation, _calibration(p, evaluation)) for name, p in pipelines.items()}
     seen = Seen([stage for pipeline in pipelines.values() for stage in pipeline.stages.values()])

@@ -5,11 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import logit
 
-from gvdnn.analysis.page import Block, Picture, Table
-from gvdnn.analysis.scan_fit import scan_fit
-from gvdnn.analysis.statistics import Proportion
-from gvdnn.analysis.style import GREY, panels
-from gvdnn.analysis.working_points import threshold_at_recall
 from gvdnn.evaluation.drawing import (
     COLOURS,
     LABELS,
@@ -21,9 +16,13 @@ from gvdnn.evaluation.drawing import (
     ends,
 )
 from gvdnn.evaluation.study import Metrics, Study, Tally, classes_in
-from gvdnn.evaluation.tails import Profile, median_of
 from gvdnn.events.table import Array, Events
-from gvdnn.pipeline.scores import passes
+from gvdnn.reconstruction.scan_fit import scan_fit
+from gvdnn.reports.page import Block, Plot, Table
+from gvdnn.reports.style import GREY, panels
+from gvdnn.statistics.estimates import Proportion
+from gvdnn.statistics.tails import Profile, median_of
+from gvdnn.statistics.thresholds import passes, threshold_at_recall
 
 PROBABILITIES = np.array([0.01, 0.02, *np.arange(1, 20) / 20, 0.98, 0.99])
 T_RES_EDGES = np.array([0, 1, 2, 3, 5, 10, 20, 50, 100, 200, 500.0])  # ns
@@ -135,7 +134,7 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
         yield Table("Selected data, against the file's scan-fit mask.", header, [[shares[kind] for kind in KINDS]])
 
 
-def _against_threshold(classes: Metrics) -> Picture:
+def _against_threshold(classes: Metrics) -> Plot:
     figure, (*axes, plane) = panels(1, 3, height=3.3)
     for name, numbers in classes.items():
         for panel, kind in zip(axes, KINDS, strict=True):
@@ -150,7 +149,7 @@ def _against_threshold(classes: Metrics) -> Picture:
     plane.set(xlabel="hit recall", ylabel="hit precision", title="where scan-fit finds a track")
     add_legend(axes[0])
     add_legend(plane, loc="lower left")
-    return Picture("hit_threshold", "Precision and recall of signal hits (the paper's figure 8).", figure)
+    return Plot("hit_threshold", "Precision and recall of signal hits (the paper's figure 8).", figure)
 
 
 def _tables(classes: Metrics, selection: str) -> Iterator[Table]:
@@ -178,7 +177,7 @@ def _tables(classes: Metrics, selection: str) -> Iterator[Table]:
     yield Table(caption, ("class", "method", "hit precision", "hit recall", "events with a track"), baseline)
 
 
-def _against_energy(classes: Metrics, selection: str) -> Picture:
+def _against_energy(classes: Metrics, selection: str) -> Plot:
     figure, axes = panels(2, 2, height=2.6, sharex=True)
     plots = [
         (key, level, kind)
@@ -191,7 +190,7 @@ def _against_energy(classes: Metrics, selection: str) -> Picture:
         panel.set(ylabel=f"{level} {kind}", xlabel="the primary's energy, as stored" * (level == "event"))
     add_legend(axes[0])
     caption = f"At a threshold of 0.5, for hits and for events with {selection} (the paper's figure 9)."
-    return Picture("hit_energy", caption, figure)
+    return Plot("hit_energy", caption, figure)
 
 
 def _residuals(timings: Metrics) -> Iterator[Block]:
@@ -215,6 +214,6 @@ def _residuals(timings: Metrics) -> Iterator[Block]:
     error.set(yscale="log", ylim=(0.1, 500))
     add_legend(recall)
     add_legend(error)
-    yield Picture("t_res", "Recall, and the error of the predicted |t_res| (the paper's figures 10 and 11).", figure)
+    yield Plot("t_res", "Recall, and the error of the predicted |t_res| (the paper's figures 10 and 11).", figure)
     caption = "The median error of |t_res|. The constant is the median of the same hits, so it is told their range."
     yield Table(caption, ("class", "signal hits", "network, ns", "a constant, ns", "hits"), rows)

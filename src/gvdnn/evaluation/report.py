@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from gvdnn.analysis.page import Block, Page, Picture, Section, Table, provenance_of
-from gvdnn.analysis.statistics import CONFIDENCE
-from gvdnn.analysis.style import styled
 from gvdnn.evaluation import adaptation, agreement, candidates, cut_flow, directions, noise, separation, systematics
 from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS
 from gvdnn.evaluation.study import Metrics
 from gvdnn.evaluation.summary import headlines, side_by_side
+from gvdnn.reports.page import Block, Page, Plot, Section, Table, provenance_of
+from gvdnn.reports.style import styled
+from gvdnn.statistics.estimates import CONFIDENCE
 
 # Each module turns a study into metrics with `measure`, and those into a section with `blocks`.
 TOPICS = {
@@ -70,7 +70,7 @@ def _merged(models: dict[str, list[Block]]) -> list[Block]:
     alike: dict[object, dict[str, Block]] = {}
     for name, blocks in models.items():
         for block in blocks:
-            key = block if isinstance(block, str) else block.name if isinstance(block, Picture) else block.caption
+            key = block if isinstance(block, str) else block.name if isinstance(block, Plot) else block.caption
             alike.setdefault(key, {})[name] = block
     merged: list[Block] = []
     for group in alike.values():
@@ -79,9 +79,9 @@ def _merged(models: dict[str, list[Block]]) -> list[Block]:
             rows = [(name * (n == 0), *row) for name, own in tables.items() for n, row in enumerate(own.rows)]
             merged.append(replace(table, header=("model", *table.header), rows=rows))
         for name, block in group.items():
-            if isinstance(block, Picture):
+            if isinstance(block, Plot):
                 number = [*models].index(name) + 1  # a user's name may not do for a file
-                merged.append(Picture(f"{block.name}_model_{number}", f"{name}: {block.caption}", block.figure))
+                merged.append(Plot(f"{block.name}_model_{number}", f"{name}: {block.caption}", block.figure))
             elif isinstance(block, str) and block not in merged:
                 merged.append(block if len(group) == len(models) else f"{name}: {block}")
     return merged

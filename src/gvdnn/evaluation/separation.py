@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from gvdnn.analysis.page import Block, Picture, Table
-from gvdnn.analysis.style import BLUE, GREY, RED, panels
 from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS, add_legend, as_sample, counts, draw_profile, ends
 from gvdnn.evaluation.inputs import NEUTRINOS
 from gvdnn.evaluation.study import LOGITS, Metrics, Study, Tally, classes_in, neutrinos_in
-from gvdnn.evaluation.tails import Estimate, Profile, Scores
 from gvdnn.pipeline.card import StageName
-from gvdnn.pipeline.scores import passes
+from gvdnn.reports.page import Block, Plot, Table
+from gvdnn.reports.style import BLUE, GREY, RED, panels
+from gvdnn.statistics.tails import Estimate, Profile, Scores
+from gvdnn.statistics.thresholds import passes
 
 CURVE = np.logspace(0.5, 8, 46)  # suppressions
 ZENITHS = np.arange(0.0, 181.0, 10.0)
@@ -75,7 +75,7 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
             "uncertainty of each threshold. The sample cannot reach the grey part. "
             "Recalls above 99.95% are drawn at the edge."
         )
-        yield Picture("suppression", caption, figure)
+        yield Plot("suppression", caption, figure)
     yield from _tables(metrics)
     for stage, numbers in metrics.items():
         yield _profiles(stage, numbers)
@@ -146,7 +146,7 @@ def _tables(metrics: Metrics) -> Iterator[Table]:
     yield Table(caption, ("stage", "after", "class", "weighted share", "passed"), own)
 
 
-def _profiles(stage: str, numbers: Metrics) -> Picture:
+def _profiles(stage: str, numbers: Metrics) -> Plot:
     figure, (energy, zenith, background) = panels(1, 3, height=3.2)
     for name, profile in numbers["by_energy"].items():
         draw_profile(energy, profile, log=True, **as_sample(name))
@@ -164,4 +164,4 @@ def _profiles(stage: str, numbers: Metrics) -> Picture:
         add_legend(axes)
     figures = "figure 6" if stage == "eas_suppression" else "figures 14b and 14c"
     caption = f"Which neutrinos pass the model's threshold (the paper's {figures}), and which EAS."
-    return Picture(f"{stage}_profiles", caption, figure)
+    return Plot(f"{stage}_profiles", caption, figure)

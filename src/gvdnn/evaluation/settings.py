@@ -13,10 +13,10 @@ from pydantic import (
     model_validator,
 )
 
+from gvdnn.core.settings import Settings
 from gvdnn.events.distortions import Distortions
 from gvdnn.io.reading import Reading
-from gvdnn.io.samples import ClassName, Data, Files
-from gvdnn.runs.settings import Settings
+from gvdnn.samples.settings import ClassName, Data, Files
 from gvdnn.simulation.settings import Simulation
 
 Suppression = Annotated[float, Field(gt=1, le=1e12)]

@@ -9,17 +9,17 @@ import pandas as pd
 
 from gvdnn.evaluation.inputs import CLASSES, NEUTRINOS
 from gvdnn.evaluation.settings import Evaluation
-from gvdnn.evaluation.tails import Scores
 from gvdnn.events.calibration import Calibration
 from gvdnn.events.exclusions import run_name
 from gvdnn.events.quality import is_reconstructed, quality_flow
 from gvdnn.events.selection import Selection, count_clustered
 from gvdnn.events.table import FEATURES, Array, Columns, Events, constant
-from gvdnn.io.samples import lots_of
 from gvdnn.pipeline.card import StageName
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.predictions import Status
-from gvdnn.pipeline.scores import passes
+from gvdnn.samples.settings import sampling_rank
+from gvdnn.statistics.tails import Scores
+from gvdnn.statistics.thresholds import passes
 
 Metrics = dict[str, Any]
 
@@ -31,7 +31,7 @@ NUMBERS, TEXTS = ("entry", "season", "cluster", "run", "time_ns"), ("source", "e
 FLAGS = ("common", "quality", "true_for_eas_suppression", "true_for_noise_filter", "called")
 
 
-class Lowest:
+class Reservoir:
     """The events of lowest rank among all that are offered."""
 
     def __init__(self, size: int) -> None:
@@ -58,17 +58,17 @@ class Tally:
 
     def __init__(self, evaluation: Evaluation) -> None:
         sizes = evaluation.sizes
-        self.bright = Lowest(max(sizes.hits, sizes.fits))  # they pass the noise filter's selection on true hits
-        self.common = Lowest(sizes.probe)  # they pass the selection that data and MC share
-        self.quality = Lowest(sizes.probe)  # they pass the ten quality cuts
-        self.passed = Lowest(sizes.fits)  # they pass every stage
-        self.listed = Lowest(max(evaluation.candidates, evaluation.sheets))
+        self.bright = Reservoir(max(sizes.hits, sizes.fits))  # they pass the noise filter's selection on true hits
+        self.common = Reservoir(sizes.probe)  # they pass the selection that data and MC share
+        self.quality = Reservoir(sizes.probe)  # they pass the ten quality cuts
+        self.passed = Reservoir(sizes.fits)  # they pass every stage
+        self.listed = Reservoir(max(evaluation.candidates, evaluation.sheets))
         self.runs: dict[tuple[str, int], int] = {}  # a name and cluster, and their number in the column `run`
         self.reconstructed = False
         self._rows: list[Columns] = []
 
     def add(self, events: Events, name: str) -> None:
-        rows, lots = events.rows, lots_of(events.rows.key)
+        rows, lots = events.rows, sampling_rank(events.rows.key)
         self.reconstructed |= is_reconstructed(rows)
         kept = rows.only(*ROWS, *FLAGS)
         if name in ("eas", "exp"):
@@ -123,7 +123,7 @@ class Study:
         self.pseudo: dict[str, Tally] = defaultdict(lambda: Tally(evaluation))  # pseudo-data, by its true origin
         systematics = evaluation.systematics
         sizes = systematics.events if calibration or systematics.scan else {}
-        self.undistorted: dict[str, Lowest] = {name: Lowest(size) for name, size in sizes.items()}
+        self.undistorted: dict[str, Reservoir] = {name: Reservoir(size) for name, size in sizes.items()}
 
     @property
     def selection(self) -> Selection | None:
@@ -138,7 +138,9 @@ class Study:
     def add(self, events: Events, name: str) -> None:
         has_truth = name in ("exp", "pseudo_neutrinos") and "origin" in events.rows and "signal" in events.hits
         if name in self.undistorted:
-            self.undistorted[name].offer(events, BRIGHT.passes(events, events.hits.signal), lots_of(events.rows.key))
+            self.undistorted[name].offer(
+                events, BRIGHT.passes(events, events.hits.signal), sampling_rank(events.rows.key)
+            )
         events = self.judged(self.calibration.apply(events) if self.calibration and name in CLASSES else events)
         if name != "pseudo_neutrinos":
             self.samples[name].add(events, name)

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from gvdnn.analysis.page import Block, Headline, Picture, Table
-from gvdnn.analysis.statistics import CONFIDENCE
-from gvdnn.analysis.style import literal, panels
 from gvdnn.evaluation.adaptation import BLIND
 from gvdnn.evaluation.agreement import QUANTITIES, draw_excess
 from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS, add_legend, counts
 from gvdnn.evaluation.separation import draw_curve, needs
 from gvdnn.evaluation.study import Metrics
+from gvdnn.reports.page import Block, Headline, Plot, Table
+from gvdnn.reports.style import literal, panels
+from gvdnn.statistics.estimates import CONFIDENCE
 
 FIRM_RECALL = 5  # effective EAS above a threshold, for the recall there to lead the report
 FIRM_EXCESS = 15  # and for the excess: so many EAS, and so many measured events to be expected
@@ -125,7 +125,7 @@ def side_by_side(models: dict[str, Metrics]) -> Iterator[Block]:
                 draw_excess(excesses, stage, metrics["agreement"]["excess"][stage], **style)
         add_legend(curves, loc="lower left")
         add_legend(excesses, loc="upper left")
-        yield Picture("side_by_side", "The last event stage of each model, on the same events.", figure)
+        yield Plot("side_by_side", "The last event stage of each model, on the same events.", figure)
     columns = [comparable(metrics) for metrics in models.values()]
     names = dict.fromkeys(name for column in columns for name in column)
     rows = [(name, *(column.get(name, "") for column in columns)) for name in names]

@@ -7,19 +7,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gvdnn.analysis.page import Block, Picture, Table
-from gvdnn.analysis.statistics import Proportion
-from gvdnn.analysis.style import GREY, panels
+from gvdnn.core.console import progress
 from gvdnn.evaluation.drawing import STAGE_LABELS, counts, draw_points, percent
 from gvdnn.evaluation.study import BRIGHT, Metrics, Study
-from gvdnn.evaluation.tails import Scores
 from gvdnn.events.calibration import Calibration, distorted
 from gvdnn.events.distortions import EFFECTS, Distortions, lacking
 from gvdnn.events.table import Columns, Events
 from gvdnn.io.part import CHUNK_EVENTS
 from gvdnn.pipeline.predictions import Status
-from gvdnn.pipeline.scores import passes
-from gvdnn.runs.console import progress
+from gvdnn.reports.page import Block, Plot, Table
+from gvdnn.reports.style import GREY, panels
+from gvdnn.statistics.estimates import Proportion
+from gvdnn.statistics.tails import Scores
+from gvdnn.statistics.thresholds import passes
 
 STEP = 3.0  # errors; the shift from one alone would be lost among the few events that cross a threshold by chance
 CUTS = STAGE_LABELS | {"candidate": "all three"}
@@ -144,7 +144,7 @@ def blocks(metrics: Metrics) -> Iterator[Block]:
         yield f"{name} is not scanned: the hits of Monte Carlo lack {' and '.join(columns)}."
 
 
-def _scan_picture(metrics: Metrics, side: str) -> Picture:
+def _scan_picture(metrics: Metrics, side: str) -> Plot:
     scans = metrics["scans"]
     columns = min(len(scans), COLUMNS)
     figure, axes = panels(-(-len(scans) // columns), columns, height=2.8, sharey=True)
@@ -164,4 +164,4 @@ def _scan_picture(metrics: Metrics, side: str) -> Picture:
     for unused in axes[len(scans) :]:
         unused.remove()
     caption = f"The {SIDES[side]} as each distortion is scanned, with the others at their nominal, dotted values."
-    return Picture(f"scan_{side}", caption + " Points where nothing passed are left out.", figure)
+    return Plot(f"scan_{side}", caption + " Points where nothing passed are left out.", figure)

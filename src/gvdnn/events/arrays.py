@@ -5,8 +5,8 @@ import numpy as np
 import pyarrow as pa
 from awkward.contents import Content
 
+from gvdnn.core.errors import UserError
 from gvdnn.events.table import FEATURES, Array, Columns, Events, offsets_of
-from gvdnn.runs.errors import UserError
 
 WHOLE_NUMBERS = ("entry", "season", "run", "cluster", "time_ns")
 

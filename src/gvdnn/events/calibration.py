@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from pydantic import NonNegativeFloat, model_validator
 
+from gvdnn.core.errors import UserError, naming_file
+from gvdnn.core.settings import Settings
 from gvdnn.events.distortions import EFFECTS, Distortions
 from gvdnn.events.table import Array, Events
-from gvdnn.runs.errors import UserError, blame
-from gvdnn.runs.settings import Settings
 
 FORMAT_VERSION = 1
 ABOUT_THE_FIT = ("format_version", "detector", "correlations", "goodness_of_fit", "left_out", "samples")
@@ -32,7 +32,7 @@ class Calibration(Settings):
         """From `calibration.json`, or the folder that holds it. A file with nothing but strengths will do."""
         path = path.expanduser()
         path = path / "calibration.json" if path.is_dir() else path
-        with blame(path):
+        with naming_file(path):
             fields = json.loads(path.read_bytes())
             if fields.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
                 raise UserError(f"has format version {fields['format_version']}, which needs a newer gvdnn")

@@ -12,8 +12,8 @@ from pydantic import (
     model_validator,
 )
 
+from gvdnn.core.settings import Settings, Share
 from gvdnn.events.table import Array
-from gvdnn.runs.settings import Settings, Share
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:

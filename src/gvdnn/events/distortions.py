@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field
 from scipy.special import ndtri
 
+from gvdnn.core.errors import UserError
+from gvdnn.core.settings import Settings, Share
 from gvdnn.events.keys import key_of
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Array, Columns, Events
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.settings import Settings, Share
 
 REPEAT_DELAY = (20.0, 60.0)  # ns: the least, and the mean beyond that
 AFTERPULSE_DELAY = (300.0, 2500.0)  # ns: ions drift back through the tube
@@ -57,8 +57,8 @@ class Distortions(Settings):
             source = f"{events.rows.source[0]}: " if "source" in events.rows and len(events) else ""
             raise UserError(f"{source}the distortion {name} needs hits with {' and '.join(columns)}")
         for name in self._in_use():
-            dice = Dice(events, name, seed, detector_seed)
-            events = EFFECTS[name].function(events, getattr(self, name), dice)
+            random = HashedRandom(events, name, seed, detector_seed)
+            events = EFFECTS[name].function(events, getattr(self, name), random)
         return prepare(events)
 
     def _in_use(self) -> list[str]:
@@ -71,7 +71,7 @@ def lacking(names: Iterable[str], events: Events) -> dict[str, list[str]]:
     return {name: columns for name, columns in missing.items() if columns}
 
 
-class Dice:
+class HashedRandom:
     """Uniform numbers in (0, 1) for one distortion, hashed from what they belong to."""
 
     def __init__(self, events: Events, effect: str, seed: int, detector_seed: int | None) -> None:
@@ -99,78 +99,78 @@ def _uniform(keys: Array) -> Array:
     return ((key_of(keys) >> np.uint64(12)).astype(np.float64) + 0.5) / 2.0**52
 
 
-def _smear_times(events: Events, sigma: float, dice: Dice) -> Events:
-    return _delay(events, sigma * ndtri(dice.per_hit(0)))
+def _smear_times(events: Events, sigma: float, random: HashedRandom) -> Events:
+    return _delay(events, sigma * ndtri(random.per_hit(0)))
 
 
-def _scatter(events: Events, ns_per_m: float, dice: Dice) -> Events:
+def _scatter(events: Events, ns_per_m: float, random: HashedRandom) -> Events:
     hits = events.hits
     lit = np.flatnonzero(hits.signal & np.isfinite(hits.distance))
     delay = np.zeros(len(hits.t))
-    delay[lit] = -ns_per_m * np.minimum(hits.distance[lit], MAX_DELAY_DISTANCE) * np.log(dice.per_hit(0, lit))
+    delay[lit] = -ns_per_m * np.minimum(hits.distance[lit], MAX_DELAY_DISTANCE) * np.log(random.per_hit(0, lit))
     return _delay(events, delay)
 
 
-def _scale_charge(events: Events, factor: float, dice: Dice) -> Events:
+def _scale_charge(events: Events, factor: float, random: HashedRandom) -> Events:
     return events.with_hits(q=events.hits.q * factor)
 
 
-def _scale_light(events: Events, factor: float, dice: Dice) -> Events:
+def _scale_light(events: Events, factor: float, random: HashedRandom) -> Events:
     return events.with_hits(q=np.where(events.hits.signal, events.hits.q * factor, events.hits.q))
 
 
-def _scale_noise(events: Events, factor: float | Array, dice: Dice) -> Events:
+def _scale_noise(events: Events, factor: float | Array, random: HashedRandom) -> Events:
     """Less noise drops noise hits. More copies them to other times within their event's span."""
-    hits, chance = events.hits, dice.per_hit(0)
+    hits, chance = events.hits, random.per_hit(0)
     kept = hits.signal | (chance < factor)
     first, last = _span(events)
     copies = []
     for copy in range(1, int(np.ceil(np.max(factor, initial=0)))):
         parents = np.flatnonzero(~hits.signal & (chance < factor - copy))
-        delay = first[parents] + (last - first)[parents] * dice.per_hit(copy, parents) - hits.t[parents]
-        copies.append((parents, _echoes(hits, parents, delay, hits.q[parents], False, dice, copy)))
+        delay = first[parents] + (last - first)[parents] * random.per_hit(copy, parents) - hits.t[parents]
+        copies.append((parents, _echoes(hits, parents, delay, hits.q[parents], False, random, copy)))
     return _rebuilt(events, np.flatnonzero(kept), copies)
 
 
-def _vary_noise(events: Events, spread: float, dice: Dice) -> Events:
+def _vary_noise(events: Events, spread: float, random: HashedRandom) -> Events:
     """The lake's glow comes and goes: each event's noise is scaled by a log-normal factor with a median of 1."""
-    return _scale_noise(events, events.per_hit(np.exp(spread * ndtri(dice.per_event()))), dice)
+    return _scale_noise(events, events.per_hit(np.exp(spread * ndtri(random.per_event()))), random)
 
 
-def _repeat_pulses(events: Events, chance: float, dice: Dice) -> Events:
+def _repeat_pulses(events: Events, chance: float, random: HashedRandom) -> Events:
     """Late light, which the pulse finder sees as a second pulse of about one photoelectron."""
-    parents = np.flatnonzero(events.hits.signal & (dice.per_hit(0) < chance))
-    delay = REPEAT_DELAY[0] - REPEAT_DELAY[1] * np.log(dice.per_hit(1, parents))
-    return _add_hits(events, parents, delay, 0.4 + 1.2 * dice.per_hit(2, parents), True, dice)
+    parents = np.flatnonzero(events.hits.signal & (random.per_hit(0) < chance))
+    delay = REPEAT_DELAY[0] - REPEAT_DELAY[1] * np.log(random.per_hit(1, parents))
+    return _add_hits(events, parents, delay, 0.4 + 1.2 * random.per_hit(2, parents), True, random)
 
 
-def _add_afterpulses(events: Events, chance: float, dice: Dice) -> Events:
+def _add_afterpulses(events: Events, chance: float, random: HashedRandom) -> Events:
     """At most one to a hit. Those after the event's last hit are taken to be outside the window."""
-    parents = np.flatnonzero(dice.per_hit(0) < -np.expm1(-chance * events.hits.q))
-    delay = np.interp(dice.per_hit(1, parents), (0, 1), AFTERPULSE_DELAY)
-    q = 1 - (AFTERPULSE_CHARGE - 1) * np.log(dice.per_hit(2, parents))
+    parents = np.flatnonzero(random.per_hit(0) < -np.expm1(-chance * events.hits.q))
+    delay = np.interp(random.per_hit(1, parents), (0, 1), AFTERPULSE_DELAY)
+    q = 1 - (AFTERPULSE_CHARGE - 1) * np.log(random.per_hit(2, parents))
     seen = events.hits.t[parents] + delay < _span(events)[1][parents]
-    return _add_hits(events, parents[seen], delay[seen], q[seen], False, dice)
+    return _add_hits(events, parents[seen], delay[seen], q[seen], False, random)
 
 
-def _tilt_strings(events: Events, degrees: float, dice: Dice) -> Events:
+def _tilt_strings(events: Events, degrees: float, random: HashedRandom) -> Events:
     """Each string turns about its middle. Positions move; times, `t_res` and `distance` do not."""
     hits = events.hits
-    bearing = (2 * np.pi * dice.per_part(hits.string)).astype(np.float32)
+    bearing = (2 * np.pi * random.per_part(hits.string)).astype(np.float32)
     shift = hits.z * np.float32(np.tan(np.radians(degrees)))
     return events.with_hits(x=hits.x + shift * np.cos(bearing), y=hits.y + shift * np.sin(bearing))
 
 
-def _weaken_modules(events: Events, spread: float, dice: Dice) -> Events:
+def _weaken_modules(events: Events, spread: float, random: HashedRandom) -> Events:
     """A hit of n photoelectrons vanishes if all n are lost, and otherwise keeps what is left on average."""
     hits = events.hits
-    loss = np.minimum(spread * ndtri(0.5 + dice.per_part(hits.channel) / 2), 0.99)
+    loss = np.minimum(spread * ndtri(0.5 + random.per_part(hits.channel) / 2), 0.99)
     all_lost = loss ** np.maximum(np.rint(hits.q), 1)
-    return events.with_hits(q=hits.q * (1 - loss) / (1 - all_lost)).keep_hits(dice.per_hit(0) > all_lost)
+    return events.with_hits(q=hits.q * (1 - loss) / (1 - all_lost)).keep_hits(random.per_hit(0) > all_lost)
 
 
-def _kill_modules(events: Events, share: float, dice: Dice) -> Events:
-    return events.keep_hits(dice.per_part(events.hits.channel) > share)
+def _kill_modules(events: Events, share: float, random: HashedRandom) -> Events:
+    return events.keep_hits(random.per_part(events.hits.channel) > share)
 
 
 def _delay(events: Events, delay: Array) -> Events:
@@ -189,15 +189,17 @@ def _span(events: Events) -> tuple[Array, Array]:
     return first, last
 
 
-def _add_hits(events: Events, parents: Array, delay: Array, q: Array, signal: bool, dice: Dice) -> Events:
-    echoes = _echoes(events.hits, parents, delay, q, signal, dice, 0)
+def _add_hits(events: Events, parents: Array, delay: Array, q: Array, signal: bool, random: HashedRandom) -> Events:
+    echoes = _echoes(events.hits, parents, delay, q, signal, random, 0)
     return _rebuilt(events, np.arange(events.offsets[-1]), [(parents, echoes)])
 
 
-def _echoes(hits: Columns, parents: Array, delay: Array, q: Array, signal: bool, dice: Dice, copy: int) -> Columns:
+def _echoes(
+    hits: Columns, parents: Array, delay: Array, q: Array, signal: bool, random: HashedRandom, copy: int
+) -> Columns:
     """New hits on the modules of `parents`, `delay` after them."""
     new = hits.take(parents)
-    index = (-1 - dice.per_hit(-1 - copy, parents) * 2**30).astype(np.int32)
+    index = (-1 - random.per_hit(-1 - copy, parents) * 2**30).astype(np.int32)
     return Columns(new | _delayed(new, delay), q=q.astype(np.float32), signal=np.full(len(q), signal), index=index)
 
 
@@ -210,7 +212,7 @@ def _rebuilt(events: Events, kept: Array, additions: list[tuple[Array, Columns]]
 
 
 class Effect(NamedTuple):
-    function: Callable[[Events, float, Dice], Events]
+    function: Callable[[Events, float, HashedRandom], Events]
     neutral: float  # the strength that changes nothing
     needs: tuple[str, ...]  # hit columns
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import AfterValidator, NonNegativeInt
 
+from gvdnn.core.errors import UserError
+from gvdnn.core.settings import Settings
 from gvdnn.events.table import Array, Events
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.settings import Settings
 
 RUN = r"s(\d+)_c(\d+)_r(\d+)"  # season, cluster and run, as in the collaboration's file names
 

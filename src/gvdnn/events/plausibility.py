@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
+from gvdnn.core.errors import UserError
+from gvdnn.core.settings import Settings
 from gvdnn.events.detector import Detector
 from gvdnn.events.light import LIGHT_SPEED
 from gvdnn.events.table import Array, Events
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.settings import Settings
 
 MARGIN = 50.0  # m beyond the outermost module: more than clusters differ, less than a wrong unit or frame gives
 ENOUGH = 20  # hits in an event, or events in a chunk, to judge by

@@ -10,15 +10,15 @@ import numpy as np
 import onnxruntime
 import torch
 
+from gvdnn.core.console import progress, say, show_table
+from gvdnn.core.errors import UserError
+from gvdnn.core.output import atomic, write_json
+from gvdnn.core.settings import Settings
 from gvdnn.events.light import GROUP_VELOCITY
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import FEATURES, Array, Columns, Events
 from gvdnn.exporting.graphs import GRAPHS, Graph
 from gvdnn.pipeline.cascade import Pipeline
-from gvdnn.runs.console import progress, say, show_table
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.output import atomic, write_json
-from gvdnn.runs.settings import Settings
 
 FORMAT_VERSION = 1  # of export.json
 OPSET = 18

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import awkward as ak
 import numpy as np
 
+from gvdnn.core.errors import UserError
 from gvdnn.events.light import track_residuals
 from gvdnn.events.table import Array, Columns, Events, offsets_of
 from gvdnn.io import baikal
@@ -13,7 +14,6 @@ from gvdnn.io.baikal import CHANNELS_PER_CLUSTER, CHANNELS_PER_STRING
 from gvdnn.io.part import Part, chunk_size, pieces, within
 from gvdnn.io.sources import Source
 from gvdnn.io.trees import Tree, open_root
-from gvdnn.runs.errors import UserError
 
 MAX_TIME = 1e5  # ns; the collaboration drops hits beyond it
 TIMES = "BEvent.fPulses.fTime"

@@ -8,10 +8,10 @@ import awkward as ak
 import numpy as np
 from pydantic import BeforeValidator, model_validator
 
+from gvdnn.core.errors import UserError
+from gvdnn.core.settings import Settings
 from gvdnn.events.arrays import from_awkward
 from gvdnn.events.table import FEATURES, Events
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.settings import Settings
 
 TIME = {"ns": 1, "ps": 1e-3, "us": 1e3, "ms": 1e6, "s": 1e9}
 LENGTH = {"m": 1, "mm": 1e-3, "cm": 1e-2, "km": 1e3}

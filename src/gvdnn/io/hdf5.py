@@ -9,13 +9,13 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from gvdnn.core.errors import UserError
 from gvdnn.events.light import track_residuals
 from gvdnn.events.table import FEATURES, Array, Columns, Events
 from gvdnn.io import baikal
 from gvdnn.io.baikal import CHANNELS_PER_CLUSTER, CHANNELS_PER_STRING
 from gvdnn.io.part import Part, chunk_size, pieces, refuse_huge, within
 from gvdnn.io.sources import Source
-from gvdnn.runs.errors import UserError
 
 
 def parts(source: Source) -> list[Part]:

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gvdnn.core.console import say
+from gvdnn.core.errors import UserError
 from gvdnn.events.detector import Detector
 from gvdnn.events.table import Array, Columns, Events, offsets_of
 from gvdnn.io.formats import Format
 from gvdnn.io.part import EVERYTHING, Part, refuse_huge
 from gvdnn.io.tables import read_table
-from gvdnn.runs.console import say
-from gvdnn.runs.errors import UserError
 
 IDENTITY = ("season", "run", "cluster", "event_id")  # hits that agree in all of these are one event
 HITS = ("q", "t", "x", "y", "z", "channel", "string", "signal", "t_res")

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gvdnn.core.errors import UserError
+from gvdnn.core.output import atomic
 from gvdnn.events.arrays import from_awkward, to_awkward
 from gvdnn.events.table import Array, Events, offsets_of
 from gvdnn.io.formats import Format
 from gvdnn.io.part import Part, chunk_size
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.output import atomic
 
 HIT_COLUMNS = ("q", "t", "x", "y", "z", "channel", "signal", "t_res", "distance")
 ROW_COLUMNS = (

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 
+from gvdnn.core.errors import UserError
 from gvdnn.events.table import Events
-from gvdnn.runs.errors import UserError
 
 EVERYTHING = range(1 << 62)
 CHUNK_EVENTS = 10_000

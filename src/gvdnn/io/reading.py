@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import awkward as ak
 
+from gvdnn.core.console import progress
+from gvdnn.core.errors import UserError, naming_file
+from gvdnn.core.settings import Settings
 from gvdnn.events.arrays import to_awkward
 from gvdnn.events.detector import Detector
 from gvdnn.events.exclusions import Exclusions
@@ -19,9 +22,6 @@ from gvdnn.io.mapped import MappedTree
 from gvdnn.io.part import EVERYTHING, Part
 from gvdnn.io.sources import Source, Sources, expand, suffix_of
 from gvdnn.io.tables import PARQUET_SUFFIXES, TEXT_SUFFIXES
-from gvdnn.runs.console import progress
-from gvdnn.runs.errors import UserError, blame
-from gvdnn.runs.settings import Settings
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 SUFFIXES = (".root", *HDF5_SUFFIXES, *PARQUET_SUFFIXES, *TEXT_SUFFIXES)
@@ -76,7 +76,7 @@ class Reader:
         return list({part.name: part for part in found}.values())
 
     def parts_of(self, source: Source) -> list[Part]:
-        with blame(source.path):
+        with naming_file(source.path):
             parts = self._recognise(source)
             for part in parts:
                 if part.detector and self.detector and part.detector != self.detector.name:
@@ -85,7 +85,7 @@ class Reader:
 
     def chunks(self, part: Part, span: range = EVERYTHING, strict: bool = True) -> Iterator[Events]:
         """Prepared events. Unless `strict` is off, a wrong unit or frame is refused."""
-        with blame(part.name):
+        with naming_file(part.name):
             for raw in part.read(span):
                 events = prepare(self.exclusions.apply(raw))
                 if strict:

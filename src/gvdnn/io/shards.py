@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gvdnn.runs.output import atomic
+from gvdnn.core.output import atomic
 
 MAX_ROWS = 50_000
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gvdnn.runs.errors import UserError
+from gvdnn.core.errors import UserError
 
 Sources = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 

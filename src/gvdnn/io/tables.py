@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from gvdnn.core.errors import UserError, naming_file
 from gvdnn.io.sources import suffix_of
-from gvdnn.runs.errors import UserError, blame
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -38,7 +38,7 @@ def read_table(
     names = {_plain(name): name for name in (*required, *optional)}
     names = {_plain(alias): name for alias, name in aliases.items() if name in names.values()} | names
     read = _parquet_chunks if suffix_of(path) in PARQUET_SUFFIXES else _text_chunks
-    with blame(path):
+    with naming_file(path):
         start = 0
         for table, decimal_comma in read(path, names, required):
             columns = {

@@ -7,8 +7,8 @@ import awkward as ak
 import numpy as np
 import uproot
 
+from gvdnn.core.errors import UserError
 from gvdnn.events.table import Array
-from gvdnn.runs.errors import UserError
 
 KINDS = ("TTree", "ROOT::RNTuple")
 

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from gvdnn.runs.settings import Settings
+from gvdnn.core.settings import Settings
 
 
 class LinearInput(Settings):

@@ -2,10 +2,10 @@
 
 from typing import Any, Literal, get_args
 
+from gvdnn.core.settings import Settings
 from gvdnn.events.calibration import Calibration
 from gvdnn.events.plausibility import Footprint
 from gvdnn.networks.architecture import Architecture
-from gvdnn.runs.settings import Settings
 
 FORMAT_VERSION = 1
 

@@ -12,6 +12,9 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from gvdnn.core.console import progress
+from gvdnn.core.errors import UserError
+from gvdnn.core.threads import in_threads
 from gvdnn.events.arrays import from_awkward
 from gvdnn.events.detector import Detector
 from gvdnn.events.plausibility import MARGIN, Footprint, refuse_implausible
@@ -21,11 +24,9 @@ from gvdnn.events.table import FEATURES, Array, Events
 from gvdnn.io.part import CHUNK_EVENTS
 from gvdnn.pipeline.card import StageName
 from gvdnn.pipeline.predictions import Status, Verdicts, as_table
-from gvdnn.pipeline.scores import passes, score
+from gvdnn.pipeline.scores import score
 from gvdnn.pipeline.stage import Stage, load_stages
-from gvdnn.runs.console import progress
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.threads import in_threads
+from gvdnn.statistics.thresholds import passes
 
 MAX_HITS = 4096  # attention takes memory as the square of the hits: about 0.7 GB here
 DECISIVE = {"architecture", "weights_sha256", "threshold", "selection", "min_hits"}

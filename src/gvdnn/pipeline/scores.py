@@ -5,18 +5,13 @@ from typing import Literal
 import numpy as np
 import torch
 
+from gvdnn.core.errors import UserError
+from gvdnn.core.threads import in_threads
 from gvdnn.events.table import Array, Events
 from gvdnn.networks.models import HitClassifier, Network
 from gvdnn.networks.ragged import Ragged
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.threads import in_threads
 
 MAX_THREADS = 8  # each holds the GIL for about a tenth of its time; Dask's processes go further
-
-
-def passes(logits: Array, threshold: float) -> Array:
-    """The one comparison with a threshold: in float32, and a score exactly on it passes."""
-    return logits >= np.float32(threshold)
 
 
 def score(network: Network, events: Events) -> Array:

@@ -10,12 +10,12 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from gvdnn.core.errors import UserError, naming_file
+from gvdnn.core.output import atomic, write_json
 from gvdnn.events.table import Array
 from gvdnn.networks.architecture import Architecture
 from gvdnn.networks.models import EventClassifier, HitClassifier, Network
 from gvdnn.pipeline.card import FORMAT_VERSION, STAGES, Card, StageName
-from gvdnn.runs.errors import UserError, blame
-from gvdnn.runs.output import atomic, write_json
 
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
 
@@ -56,7 +56,7 @@ class Stage:
     @classmethod
     def load(cls, folder: Path, name: StageName) -> Self:
         card_path, weights_path = folder / f"{name}.json", folder / f"{name}.safetensors"
-        with blame(card_path):
+        with naming_file(card_path):
             fields = json.loads(card_path.read_bytes())
             if fields["format_version"] > FORMAT_VERSION:
                 raise UserError(f"has format version {fields['format_version']}, which needs a newer gvdnn")
@@ -65,14 +65,14 @@ class Stage:
                 raise UserError(f"is the card of {card.stage}")
         with torch.random.fork_rng(devices=[]):  # loading a model leaves the caller's random numbers alone
             network = build_network(name, card.architecture)
-        with blame(weights_path):
+        with naming_file(weights_path):
             weights = safetensors.torch.load_file(weights_path)
             if {k: v.shape for k, v in weights.items()} != {k: v.shape for k, v in network.state_dict().items()}:
                 raise UserError(f"the weights have another shape than the architecture in {card_path.name}")
             network.load_state_dict(weights)
             if weights_hash(network) != card.weights_sha256:
                 raise UserError(f"these are not the weights that {card_path.name} describes")
-        with blame(seen_path := folder / f"{name}.seen.npy"):
+        with naming_file(seen_path := folder / f"{name}.seen.npy"):
             seen = np.load(seen_path, mmap_mode="r") if seen_path.exists() else None
         return cls(card, network.eval(), seen)
 

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import uproot
 
-from gvdnn.runs.console import progress
-from gvdnn.runs.output import atomic
+from gvdnn.core.console import progress
+from gvdnn.core.output import atomic
 
 ROOT_FILE, CANDIDATES_FILE = "_predictions.root", "_candidates.csv"
 SCORE_COLUMNS = ("n_signal_hits", "n_signal_strings", "eas_logit", "nu_logit")

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 from pydantic import PositiveInt, model_validator
 
+from gvdnn.core.console import progress, say
+from gvdnn.core.errors import UserError, collecting_failures, naming_file, raise_for
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Events
 from gvdnn.io.reading import SUFFIXES, Reading
@@ -13,8 +15,6 @@ from gvdnn.io.shards import write_shards
 from gvdnn.io.sources import Source, expand
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.stage import find_model
-from gvdnn.runs.console import progress, say
-from gvdnn.runs.errors import UserError, blame, noting, raise_for
 from gvdnn.scoring.exports import ROOT_FILE, write_root
 from gvdnn.scoring.ledger import Ledger, task_name
 from gvdnn.scoring.summary import Account, summarise
@@ -45,7 +45,7 @@ def score_files(config: dict[str, Any], output: Path) -> None:
     reader = scoring.reader()
     sources = [s for s in expand(scoring.input, SUFFIXES) if not s.path.resolve().is_relative_to(output.resolve())]
     pipeline = Pipeline.load(scoring.model, "cpu")
-    with blame(scoring.model):
+    with naming_file(scoring.model):
         pipeline.refuse_other(reader.known_detector())
     model = find_model(scoring.model).absolute()
     job = Job(model, pipeline.identity, scoring.device, reader, scoring.cascade, scoring.hits, output.absolute())
@@ -104,11 +104,11 @@ def _score(job: Job, scoring: Scoring, sources: Sequence[Source], ledger: Ledger
 
 def _tasks(job: Job, number: int, source: Source, size: int, account: Account) -> list[Task]:
     tasks = []
-    with noting(account.failures):
+    with collecting_failures(account.failures):
         for place, part in enumerate(job.reader.parts_of(source)):
             if part.name in account.parts:  # as in [mc.h5, mc.h5:muatm]
                 continue
             account.parts.add(part.name)
-            with noting(account.failures), blame(part.name):
+            with collecting_failures(account.failures), naming_file(part.name):
                 tasks += [Task(task_name(number, place, n), part, span) for n, span in enumerate(part.spans(size))]
     return tasks

@@ -7,11 +7,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from gvdnn.analysis.health import Finding
+from gvdnn.core.console import say
+from gvdnn.core.errors import UserError
+from gvdnn.core.output import MANIFEST, first_difference, write_json
+from gvdnn.events.health import Finding
 from gvdnn.io.sources import Source, stamp
-from gvdnn.runs.console import say
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.output import MANIFEST, first_difference, write_json
 from gvdnn.scoring.tasks import Receipt, Task
 
 FORMAT_VERSION = 1

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gvdnn.analysis.health import Finding
+from gvdnn.core.console import say, show_table
+from gvdnn.core.output import write_json
 from gvdnn.events.exclusions import Exclusions
+from gvdnn.events.health import Finding
 from gvdnn.pipeline.cascade import MAX_HITS, Pipeline
-from gvdnn.runs.console import say, show_table
-from gvdnn.runs.output import write_json
 from gvdnn.scoring.exports import CANDIDATE_COLUMNS, CANDIDATES_FILE, SCORE_COLUMNS, write_candidates
 from gvdnn.scoring.ledger import SUMMARY
 from gvdnn.scoring.tasks import Receipt, Task

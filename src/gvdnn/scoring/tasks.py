@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from gvdnn.analysis.health import Finding, Monitor
+from gvdnn.core.errors import UserError, collecting_failures, naming_file
+from gvdnn.core.threads import in_threads
+from gvdnn.events.health import Finding, Monitor
 from gvdnn.events.table import Events
 from gvdnn.io.part import Part
 from gvdnn.io.reading import Reader
 from gvdnn.io.shards import write_shards
 from gvdnn.pipeline.cascade import Pipeline
-from gvdnn.runs.errors import UserError, blame, noting
-from gvdnn.runs.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def score_task(job: Job, task: Task, advance: Callable[[int], object] | None = N
             monitor.add(events)
 
     def predict(events: Events) -> pa.Table:
-        with blame(task.part.name):
+        with naming_file(task.part.name):
             return pipeline.predict(events, cascade=job.cascade, hits=job.hits)
 
     def tables() -> Iterator[pa.Table]:
@@ -66,7 +66,7 @@ def score_task(job: Job, task: Task, advance: Callable[[int], object] | None = N
             if advance:
                 advance(len(table))
 
-    with noting(receipt.failures):
+    with collecting_failures(receipt.failures):
         receipt.shards = {path.name: path.stat().st_size for path in write_shards(tables(), job.output, task.name)}
         receipt.findings = monitor.findings()
     return receipt

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import torch
 
-from gvdnn.runs.console import say
-from gvdnn.runs.errors import UserError
+from gvdnn.core.console import say
+from gvdnn.core.errors import UserError
 from gvdnn.scoring.tasks import Job, Receipt, Task, score_task
 
 try:

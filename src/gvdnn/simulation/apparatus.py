@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import gammaincinv
 
+from gvdnn.core.errors import UserError
 from gvdnn.events.detector import Detector, Geometry, Modules, Trigger
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
-from gvdnn.runs.errors import UserError
 from gvdnn.simulation.lean import LEVELS, lean, level_of
 from gvdnn.simulation.optics import Optics
 from gvdnn.simulation.settings import Simulation

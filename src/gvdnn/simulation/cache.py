@@ -13,11 +13,11 @@ import awkward as ak
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gvdnn.core.fingerprints import fingerprint
+from gvdnn.core.output import atomic
 from gvdnn.events.arrays import from_awkward, to_awkward
 from gvdnn.events.detector import Detector
 from gvdnn.events.table import Events
-from gvdnn.runs.fingerprints import fingerprint
-from gvdnn.runs.output import atomic
 from gvdnn.simulation.samples import each_chunk
 from gvdnn.simulation.settings import Simulation
 from gvdnn.simulation.simulator import Chunk, Simulator, without_truth

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import gammainc
 
+from gvdnn.core.errors import UserError
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
-from gvdnn.runs.errors import UserError
 from gvdnn.simulation.apparatus import Apparatus, Cluster, margins
 from gvdnn.simulation.lean import Record, Records, exp32, lean
 from gvdnn.simulation.muons import MUON, PRIMARY, Losses, energy_after

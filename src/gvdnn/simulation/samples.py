@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numba
 
+from gvdnn.core.console import progress
+from gvdnn.core.threads import Result, in_threads
 from gvdnn.events.detector import Detector
 from gvdnn.events.table import Events
-from gvdnn.runs.console import progress
-from gvdnn.runs.threads import Result, in_threads
 from gvdnn.simulation.settings import Simulation, Size
 from gvdnn.simulation.simulator import Chunk, Simulator, without_truth
 

@@ -4,9 +4,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from gvdnn.core.settings import Settings, Share
 from gvdnn.events.detector import Ordered, Spectrum
 from gvdnn.events.distortions import Distortions
-from gvdnn.runs.settings import Settings, Share
 
 Zenith = Annotated[float, Field(ge=0, le=180)]
 Downward = Annotated[float, Field(gt=90, le=180)]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import SFC64, Generator, SeedSequence
 
+from gvdnn.core.errors import UserError
 from gvdnn.events.detector import Detector
 from gvdnn.events.distortions import Distortions
 from gvdnn.events.light import track_residuals
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import FEATURES, Array, Columns, Events, offsets_of
-from gvdnn.runs.errors import UserError
 from gvdnn.simulation.apparatus import Apparatus
 from gvdnn.simulation.electronics import trigger_on_noise
 from gvdnn.simulation.fluxes import BundleFlux, NeutrinoFlux

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure as Picture
 
-from gvdnn.analysis.statistics import Proportion
-from gvdnn.analysis.working_points import threshold_at_recall, threshold_at_suppression
+from gvdnn.core.console import progress
+from gvdnn.core.errors import UserError
 from gvdnn.events.keys import Split
 from gvdnn.events.selection import Selection
 from gvdnn.events.table import Array, Columns, Events
 from gvdnn.io.part import CHUNK_EVENTS
 from gvdnn.networks.models import Network
 from gvdnn.pipeline.card import Threshold
-from gvdnn.pipeline.scores import passes, score
-from gvdnn.runs.console import progress
-from gvdnn.runs.errors import UserError
+from gvdnn.pipeline.scores import score
+from gvdnn.statistics.estimates import Proportion
+from gvdnn.statistics.thresholds import passes, threshold_at_recall, threshold_at_suppression
 from gvdnn.training.plots import EDGES, Spectrum, histogram, working_points
 from gvdnn.training.samples import Samples
 from gvdnn.training.settings import EasSuppressionSettings, NoiseFilterSettings, NuSelectionSettings, StageSettings

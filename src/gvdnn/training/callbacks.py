@@ -4,8 +4,8 @@ from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
 
+from gvdnn.core.console import progress
 from gvdnn.networks.adversary import DomainClassifier
-from gvdnn.runs.console import progress
 
 
 class LambdaSchedule(Callback):

@@ -8,9 +8,9 @@ import numpy as np
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
+from gvdnn.core.errors import UserError
 from gvdnn.events.keys import Split
 from gvdnn.events.table import Array, Events
-from gvdnn.runs.errors import UserError
 from gvdnn.training.batches import FAINT_BELOW, Batch, Batches, Draw, as_batch, flip_z, shares
 from gvdnn.training.samples import Samples
 from gvdnn.training.settings import Recipe, StageSettings

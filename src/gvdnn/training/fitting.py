@@ -17,8 +17,8 @@ from lightning.pytorch.loggers import CSVLogger, WandbLogger
 from lightning.pytorch.strategies import DDPStrategy
 from wandb import Run
 
-from gvdnn.runs import ranks
-from gvdnn.runs.console import say
+from gvdnn.core import ranks
+from gvdnn.core.console import say
 from gvdnn.training.callbacks import LambdaSchedule, Progress
 from gvdnn.training.datamodule import StageData
 from gvdnn.training.modules import StageModule

@@ -10,20 +10,20 @@ import numpy as np
 import torch
 import wandb
 
-from gvdnn.analysis.statistics import CONFIDENCE
+from gvdnn.core import ranks
+from gvdnn.core.console import say, show_table
+from gvdnn.core.errors import UserError
+from gvdnn.core.output import MANIFEST, versions, write_json
+from gvdnn.core.tracking import log_model, tracked
 from gvdnn.events.calibration import Calibration
 from gvdnn.events.keys import Split
 from gvdnn.events.plausibility import Footprint
-from gvdnn.io.samples import SampleName
 from gvdnn.networks.models import Network
 from gvdnn.pipeline.card import FORMAT_VERSION, STAGES, Card, Provenance, StageName
 from gvdnn.pipeline.cascade import find_device
 from gvdnn.pipeline.stage import Stage, weights_hash
-from gvdnn.runs import ranks
-from gvdnn.runs.console import say, show_table
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.output import MANIFEST, versions, write_json
-from gvdnn.runs.tracking import log_model, tracked
+from gvdnn.samples.settings import SampleName
+from gvdnn.statistics.estimates import CONFIDENCE
 from gvdnn.training.assessment import Assessment
 from gvdnn.training.datamodule import StageData
 from gvdnn.training.fitting import fit, n_ranks
@@ -111,7 +111,7 @@ class Job:
         noise_filter, min_hits = self.stages["noise_filter"], self.training.stages.nu_selection.min_hits
         if next(noise_filter.network.parameters()).is_cpu:
             noise_filter.network.to(self.device)
-        behind = {name: s.behind(noise_filter, min_hits, name, self.training.cache) for name, s in samples.items()}
+        behind = {name: s.filtered_by(noise_filter, min_hits, name, self.training.cache) for name, s in samples.items()}
         for name, sample in behind.items():
             if not len(sample.splits[Split.TRAIN]) or (name != "exp" and not len(sample.splits[Split.VALIDATION])):
                 raise UserError(

@@ -6,8 +6,7 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
-from gvdnn.analysis.working_points import threshold_at_recall
-from gvdnn.pipeline.scores import passes
+from gvdnn.statistics.thresholds import passes, threshold_at_recall
 
 
 class BackgroundAtRecall(Metric):

@@ -14,6 +14,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torchmetrics import MeanMetric, MetricCollection, SumMetric
 from torchmetrics.classification import BinaryPrecision, BinaryRecall
 
+from gvdnn.core.errors import UserError
 from gvdnn.events.table import Array, Events
 from gvdnn.networks.adversary import DomainClassifier
 from gvdnn.networks.losses import focal_loss, t_res_loss
@@ -21,7 +22,6 @@ from gvdnn.networks.models import Output, perceptron
 from gvdnn.networks.ragged import Ragged
 from gvdnn.pipeline.card import StageName
 from gvdnn.pipeline.stage import build_network
-from gvdnn.runs.errors import UserError
 from gvdnn.training import assessment
 from gvdnn.training.assessment import Assessment
 from gvdnn.training.batches import FAINT_BELOW, Batch

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from gvdnn.analysis.style import GREY, panels, styled
 from gvdnn.events.table import Array
+from gvdnn.reports.style import GREY, panels, styled
 
 EDGES = np.linspace(-20, 20, 401)  # of logits
 

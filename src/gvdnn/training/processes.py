@@ -10,8 +10,8 @@ import torch
 from lightning.fabric.plugins.environments.lightning import find_free_network_port
 from torch.multiprocessing.spawn import ProcessExitedException, ProcessRaisedException, start_processes
 
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.ranks import MARK
+from gvdnn.core.errors import UserError
+from gvdnn.core.ranks import MARK
 
 
 def on_all_devices(work: Callable[[], float], n_devices: int) -> float:

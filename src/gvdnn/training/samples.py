@@ -9,21 +9,22 @@ from typing import Any, Self
 
 import numpy as np
 
+from gvdnn.core.console import progress, say
+from gvdnn.core.errors import UserError, naming_file
+from gvdnn.core.fingerprints import fingerprint
 from gvdnn.events.calibration import Calibration
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.selection import count_clustered
 from gvdnn.events.table import FEATURES, Array, Events
 from gvdnn.io.part import CHUNK_EVENTS, Part, pieces
 from gvdnn.io.reading import Reader
-from gvdnn.io.samples import SampleName, drawn, require_truth, share_to_draw, weights_of
 from gvdnn.io.sources import stamp
 from gvdnn.pipeline.cascade import MAX_HITS
-from gvdnn.pipeline.scores import passes, score
+from gvdnn.pipeline.scores import score
 from gvdnn.pipeline.stage import Stage
-from gvdnn.runs.console import progress, say
-from gvdnn.runs.errors import UserError, blame
-from gvdnn.runs.fingerprints import fingerprint
+from gvdnn.samples.settings import SampleName, drawn, require_truth, sampling_fraction, weights_of
 from gvdnn.simulation.cache import cached
+from gvdnn.statistics.thresholds import passes
 from gvdnn.training.settings import Training
 from gvdnn.training.store import stored
 
@@ -52,7 +53,7 @@ class Sample:
     def description(self) -> dict[str, object]:
         return {"sources": self.sources} | {split.name.lower(): len(events) for split, events in self.splits.items()}
 
-    def behind(self, noise_filter: Stage, min_hits: int, name: str, cache: Path) -> Self:
+    def filtered_by(self, noise_filter: Stage, min_hits: int, name: str, cache: Path) -> Self:
         """The hits that the noise filter keeps, in the events that keep enough."""
 
         def filtered(notes: list[str]) -> Iterator[Events]:
@@ -108,7 +109,7 @@ def _load(
     def make(notes: list[str]) -> Iterator[Events]:
         chunks: Iterable[Events]
         if parts:
-            if (share := share_to_draw(parts, size)) < 1:
+            if (share := sampling_fraction(parts, size)) < 1:
                 notes.append(f"{share:.3%} of the entries are drawn, for about the {size:,} that data.events asks.")
             chunks = drawn(reader.stream(parts, f"reading {name}"), share)
         else:
@@ -121,7 +122,7 @@ def _load(
     for note in notes:
         say(f"{name}: {note}")
     sources = [part.name for part in parts] or ["simulator"]
-    with blame(sources[0]):
+    with naming_file(sources[0]):
         _refuse_unfit(splits, name)
     return Sample(splits, splits, sources, not parts or any(part.simulated for part in parts), stored_as)
 

@@ -13,13 +13,13 @@ from pydantic import (
     model_validator,
 )
 
+from gvdnn.core.settings import Settings
+from gvdnn.core.tracking import Tracking
 from gvdnn.events.selection import Selection
 from gvdnn.io.reading import Reading
-from gvdnn.io.samples import ClassName, Data
 from gvdnn.networks.architecture import Architecture
 from gvdnn.pipeline.card import StageName
-from gvdnn.runs.settings import Settings
-from gvdnn.runs.tracking import Tracking
+from gvdnn.samples.settings import ClassName, Data
 from gvdnn.simulation.settings import Simulation
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]

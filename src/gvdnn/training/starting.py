@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from gvdnn.core.errors import UserError, naming_file
+from gvdnn.core.output import first_difference
 from gvdnn.networks.architecture import Architecture
 from gvdnn.networks.models import Network
 from gvdnn.pipeline.card import StageName
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.stage import Stage, load_stages
-from gvdnn.runs.errors import UserError, blame
-from gvdnn.runs.output import first_difference
 from gvdnn.training.settings import Training
 
 # What a stage may choose for itself around an encoder that it takes from another stage.
@@ -23,7 +23,7 @@ def upstream_stages(training: Training) -> dict[StageName, Stage]:
     stages.pop("nu_selection", None)
     if "noise_filter" not in stages:
         raise UserError(f"{training.upstream}: the upstream model has no noise_filter")
-    with blame(training.upstream):
+    with naming_file(training.upstream):
         Pipeline(stages).refuse_other(training.reader().known_detector())
     return stages
 
@@ -33,7 +33,7 @@ def starting_stages(training: Training, names: list[StageName]) -> dict[StageNam
     if not (folder := training.init.model):
         return {}
     stages, starts = load_stages(folder), {}
-    with blame(folder):
+    with naming_file(folder):
         for name in names:
             if not (start := stages.get(training.init.stage or name)):
                 raise UserError(f"has no {training.init.stage or name} to start from; it has {', '.join(stages)}")

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from filelock import FileLock, Timeout
 
+from gvdnn.core.console import say
+from gvdnn.core.fingerprints import fingerprint
+from gvdnn.core.output import write_json
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.table import Array, Columns, Events
-from gvdnn.runs.console import say
-from gvdnn.runs.fingerprints import fingerprint
-from gvdnn.runs.output import write_json
 
 INDEX = "index.json"  # written last: a folder without it is what a killed job left
 SOURCE_CODE = ("events/*.py", "io/*.py", "simulation/*.py", "training/samples.py", "training/store.py")

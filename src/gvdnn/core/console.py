@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from tqdm import tqdm
 
-from gvdnn.runs.ranks import is_first
+from gvdnn.core.ranks import is_first
 
 
 def say(message: str) -> None:

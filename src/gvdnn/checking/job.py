@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from gvdnn.analysis.health import Finding, Monitor
-from gvdnn.analysis.health_figures import figures
-from gvdnn.analysis.page import Headline, Page, Section, Table, provenance_of
+from gvdnn.checking.figures import figures
+from gvdnn.core.console import progress, say, show_table
+from gvdnn.core.errors import collecting_failures, raise_for
+from gvdnn.core.output import write_json
+from gvdnn.events.health import Finding, Monitor
 from gvdnn.events.plausibility import faults_of
 from gvdnn.events.quality import QUALITY_CUTS, is_reconstructed, quality_flow
 from gvdnn.events.table import Array, Events
 from gvdnn.io.part import Part
 from gvdnn.io.reading import SUFFIXES, Reader, Reading
 from gvdnn.io.sources import expand
-from gvdnn.runs.console import progress, say, show_table
-from gvdnn.runs.errors import noting, raise_for
-from gvdnn.runs.output import write_json
+from gvdnn.reports.page import Headline, Page, Section, Table, provenance_of
 
 SHOWN = 30  # rows of a table on the screen
 CONTENTS = {"signal": "hit truth", "t_res": "t_res", "zenith": "primary", "run": "header", "time_ns": "time stamps"}
@@ -67,10 +67,10 @@ def check_files(config: dict[str, Any], output: Path) -> None:
     with progress("checking") as bar:
         for number, source in enumerate(sources, 1):
             bar.set_postfix_str(f"file {number} of {len(sources)}", refresh=False)
-            with noting(survey.unreadable):
+            with collecting_failures(survey.unreadable):
                 for part in reader.parts_of(source):
                     survey.start(part)
-                    with noting(survey.unreadable):
+                    with collecting_failures(survey.unreadable):
                         for events in reader.chunks(part, strict=False):
                             survey.add(events)
                             bar.update(len(events))

@@ -8,10 +8,9 @@ from typing import Self
 import numpy as np
 from scipy.stats import binom
 
-from gvdnn.analysis.statistics import CONFIDENCE, Proportion, effective_size
-from gvdnn.analysis.working_points import threshold_at_recall, threshold_at_suppression
 from gvdnn.events.table import Array
-from gvdnn.pipeline.scores import passes
+from gvdnn.statistics.estimates import CONFIDENCE, Proportion, effective_size
+from gvdnn.statistics.thresholds import passes, threshold_at_recall, threshold_at_suppression
 
 TAIL = (1 - CONFIDENCE) / 2
 MIN_EVENTS = 3  # effective events beyond a threshold; with fewer, the sample bounds it from one side only

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from support import random_events, simulated
 
-from gvdnn.analysis.scan_fit import _aligned_cliques, _causal_cliques, scan_fit
-from gvdnn.analysis.track_fit import angles_of, fit_tracks, sky, space_time
 from gvdnn.events.detector import Detector
 from gvdnn.events.prepare import prepare
 from gvdnn.events.selection import Selection
 from gvdnn.events.table import Columns, Events
+from gvdnn.reconstruction.scan_fit import _aligned_cliques, _causal_cliques, scan_fit
+from gvdnn.reconstruction.track_fit import angles_of, fit_tracks, sky, space_time
 
 MODULES = Detector.named("baikal").geometry.positions()
 

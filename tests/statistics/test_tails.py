@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ks_2samp, mannwhitneyu, norm
 
-from gvdnn.analysis.statistics import Proportion
 from gvdnn.evaluation.adaptation import area_under_curve, probe, verdict
 from gvdnn.evaluation.agreement import distances
 from gvdnn.evaluation.cut_flow import expected
 from gvdnn.evaluation.separation import needs
-from gvdnn.evaluation.tails import Profile, Scores, excess, median_of
+from gvdnn.statistics.estimates import Proportion
+from gvdnn.statistics.tails import Profile, Scores, excess, median_of
 
 
 def gaussian(random, n, mean=0.0, drawn_at=None):

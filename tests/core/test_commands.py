@@ -9,8 +9,8 @@ from importlib.resources import files
 import pytest
 from support import SMALL_SAMPLES, config_of
 
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.output import output_folder
+from gvdnn.core.errors import UserError
+from gvdnn.core.output import output_folder
 from gvdnn.training.settings import Training
 
 GROUPS = [

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from gvdnn.runs.console import show_table
-from gvdnn.runs.output import RECORD, refuse_existing, write_json
+from gvdnn.core.console import show_table
+from gvdnn.core.output import RECORD, refuse_existing, write_json
 
 SWEEP = "_sweep.json"
 

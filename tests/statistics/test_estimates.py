@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from gvdnn.analysis.statistics import Proportion
-from gvdnn.analysis.working_points import threshold_at_recall, threshold_at_suppression
+from gvdnn.statistics.estimates import Proportion
+from gvdnn.statistics.thresholds import threshold_at_recall, threshold_at_suppression
 
 logits = st.lists(st.integers(-20, 60), min_size=1, max_size=200).map(lambda values: np.float32(values))
 

@@ -4,9 +4,9 @@ from xml.etree.ElementTree import fromstring
 
 import matplotlib
 
-from gvdnn.analysis.page import Headline, Page, Picture, Section, Table, provenance_of
-from gvdnn.analysis.style import literal, panels, styled
-from gvdnn.runs.output import output_folder
+from gvdnn.core.output import output_folder
+from gvdnn.reports.page import Headline, Page, Plot, Section, Table, provenance_of
+from gvdnn.reports.style import literal, panels, styled
 
 NAME = '_<script>"a" & $\\b_$</script> {{ 1 }} пробег'
 
@@ -29,7 +29,7 @@ def picture():
     figure, (axis,) = panels()
     axis.plot([1, 2], label=literal(NAME))
     assert len(axis.legend().get_texts()) == 1
-    return Picture("line", NAME, figure)
+    return Plot("line", NAME, figure)
 
 
 def test_users_text_stays_text_and_nothing_is_fetched(tmp_path):

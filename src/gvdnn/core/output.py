@@ -14,7 +14,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from gvdnn.runs.errors import UserError
+from gvdnn.core.errors import UserError
 
 # Parquet readers pass over names that start with "_" or ".".
 RECORD = "_run.json"

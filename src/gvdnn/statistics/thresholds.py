@@ -2,8 +2,13 @@
 
 import numpy as np
 
-from gvdnn.analysis.statistics import effective_size
 from gvdnn.events.table import Array
+from gvdnn.statistics.estimates import effective_size
+
+
+def passes(logits: Array, threshold: float) -> Array:
+    """The one comparison with a threshold: in float32, and a score exactly on it passes."""
+    return logits >= np.float32(threshold)
 
 
 def threshold_at_recall(logits: Array, weights: Array, recall: float) -> float:

@@ -13,7 +13,7 @@ class FileError(UserError):
 
 
 @contextmanager
-def blame(name: object) -> Iterator[None]:
+def naming_file(name: object) -> Iterator[None]:
     """Report whatever goes wrong in the block as a fault of the file called `name`.
 
     A damaged file makes uproot, h5py and pyarrow raise errors of almost any type.
@@ -29,7 +29,7 @@ def blame(name: object) -> Iterator[None]:
 
 
 @contextmanager
-def noting(failures: list[str]) -> Iterator[None]:
+def collecting_failures(failures: list[str]) -> Iterator[None]:
     """Note a bad file and go on, so that it does not hold up the others. `raise_for` ends the run."""
     try:
         yield

@@ -8,14 +8,14 @@ import pandas as pd
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import MaxNLocator
 
-from gvdnn.analysis.health import MOST_HITS, Finding, Run
-from gvdnn.analysis.page import Picture
-from gvdnn.analysis.style import BLUE, RED, literal, panels, styled
+from gvdnn.events.health import MOST_HITS, Finding, Run
+from gvdnn.reports.page import Plot
+from gvdnn.reports.style import BLUE, RED, literal, panels, styled
 
 MOST_ROWS = 60  # of the occupancy map; runs with an alarm come first
 
 
-def figures(runs: Sequence[Run], alarms: Sequence[Finding]) -> Iterator[Picture]:
+def figures(runs: Sequence[Run], alarms: Sequence[Finding]) -> Iterator[Plot]:
     alarmed = {alarm.run for alarm in alarms}
     with styled():
         if runs:
@@ -24,7 +24,7 @@ def figures(runs: Sequence[Run], alarms: Sequence[Finding]) -> Iterator[Picture]
             yield _occupancy(sorted(mapped, key=lambda run: run.name not in alarmed)[:MOST_ROWS], alarms)
 
 
-def _overview(runs: Sequence[Run], alarmed: set[str]) -> Picture:
+def _overview(runs: Sequence[Run], alarmed: set[str]) -> Plot:
     timed = any(run.rate for run in runs)
     figure, (counts, medians, *rates) = panels(1, 2 + timed, height=3)
     counts.stairs(sum(run.hit_counts for run in runs), np.arange(MOST_HITS + 2) - 0.5)
@@ -38,10 +38,10 @@ def _overview(runs: Sequence[Run], alarmed: set[str]) -> Picture:
         axes.scatter(np.arange(1, len(runs) + 1), values, c=colours)
         axes.set(xlabel="run, in the table's order", ylabel=label, ylim=(0, 1.15 * max(1, np.nanmax(values))))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    return Picture("runs", "Hit counts of all events, and each run's level. Runs with an alarm are red.", figure)
+    return Plot("runs", "Hit counts of all events, and each run's level. Runs with an alarm are red.", figure)
 
 
-def _occupancy(runs: Sequence[Run], alarms: Sequence[Finding]) -> Picture:
+def _occupancy(runs: Sequence[Run], alarms: Sequence[Finding]) -> Plot:
     table = pd.DataFrame([run.occupancy / run.occupancy.median() for run in runs]).sort_index(axis=1)
     channels = table.columns.to_numpy(int)
     dense = np.ptp(channels) < 10_000  # else the numbers are ids, with wide gaps
@@ -59,4 +59,4 @@ def _occupancy(runs: Sequence[Run], alarms: Sequence[Finding]) -> Picture:
     axes.set(xlabel="channel" if dense else "channel, by rank")
     axes.grid(False)
     caption = "Hits on each channel. White channels have none, and red dots mark those that an alarm names."
-    return Picture("occupancy", caption, figure)
+    return Plot("occupancy", caption, figure)

@@ -11,8 +11,8 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
-from gvdnn.analysis.style import styled
-from gvdnn.runs.output import RECORD, atomic
+from gvdnn.core.output import RECORD, atomic
+from gvdnn.reports.style import styled
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Picture:
+class Plot:
     name: str  # of its PDF
     caption: str
     figure: Figure
@@ -44,7 +44,7 @@ class Picture:
         return f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"
 
 
-Block = str | Table | Picture  # a string is a paragraph
+Block = str | Table | Plot  # a string is a paragraph
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,13 @@ class Page:
         """With `pdfs`, each picture also goes into that folder."""
         environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
         environment.tests["table"] = lambda block: isinstance(block, Table)
-        template = environment.from_string((files("gvdnn.analysis") / "page.html").read_text("utf-8"))
+        template = environment.from_string((files("gvdnn.reports") / "page.html").read_text("utf-8"))
         with atomic(path) as partial:
             partial.write_text(template.render(page=self), "utf-8", errors="replace")
         if pdfs:
             pdfs.mkdir(exist_ok=True)
             for block in (block for section in self.sections for block in section.blocks):
-                if isinstance(block, Picture):
+                if isinstance(block, Plot):
                     block.figure.savefig(pdfs / f"{block.name}.pdf", dpi=300)
 
 

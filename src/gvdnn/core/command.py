@@ -16,10 +16,10 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from gvdnn.runs import ranks
-from gvdnn.runs.arguments import FOLDER_KEYS, GIVEN, as_overrides, is_sweep
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.output import finished_record, output_folder
+from gvdnn.core import ranks
+from gvdnn.core.arguments import FOLDER_KEYS, GIVEN, as_overrides, is_sweep
+from gvdnn.core.errors import UserError
+from gvdnn.core.output import finished_record, output_folder
 
 Config = dict[str, Any]
 Command = Callable[[Config, Path], float | None]  # may return a result for sweeps; lower is better
@@ -41,7 +41,7 @@ def launch(name: str, command: Command) -> None:
             finished = True
         finally:
             if SweepFolder.claimed:
-                from gvdnn.runs import sweeps
+                from gvdnn.core import sweeps
 
                 sweeps.close(SweepFolder.claimed, finished)
 
@@ -52,7 +52,7 @@ class SweepFolder(Callback):
     claimed: ClassVar[Path | None] = None
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
-        from gvdnn.runs import sweeps
+        from gvdnn.core import sweeps
 
         with _reporting():  # Hydra would turn an error into a warning
             config.hydra.sweep.dir = str(folder := Path(config.hydra.sweep.dir).expanduser())

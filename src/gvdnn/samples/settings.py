@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 from pydantic import NonNegativeInt
 
+from gvdnn.core.console import progress
+from gvdnn.core.errors import UserError, naming_file
+from gvdnn.core.settings import Settings
 from gvdnn.events.keys import key_of
 from gvdnn.events.table import Array, Events
 from gvdnn.io.part import Part
-from gvdnn.runs.console import progress
-from gvdnn.runs.errors import UserError, blame
-from gvdnn.runs.settings import Settings
 
 ClassName = Literal["eas", "nu_atm", "nu_cosm"]
 SampleName = Literal["eas", "nu_atm", "nu_cosm", "exp"]
@@ -34,25 +34,25 @@ class Data(Settings):
         return bool(self.events["exp"] and (self.simulated or self.exp))
 
 
-def lots_of(keys: Array) -> Array:
+def sampling_rank(keys: Array) -> Array:
     """The events with the lowest lots are an even sample of all files. Lots are unrelated to the split."""
     return key_of(keys, keys)
 
 
 def is_drawn(keys: Array, share: float) -> Array:
-    return np.asarray(lots_of(keys) / 2.0**64 <= share)
+    return np.asarray(sampling_rank(keys) / 2.0**64 <= share)
 
 
 def drawn(chunks: Iterable[Events], share: float) -> Iterator[Events]:
     return (events.take(is_drawn(events.rows.key, share)) for events in chunks)
 
 
-def share_to_draw(parts: Sequence[Part], limit: int) -> float:
+def sampling_fraction(parts: Sequence[Part], limit: int) -> float:
     """Of the parts' entries, to get about `limit`."""
     total = 0
     with progress("counting", len(parts), unit="parts", leave=False, delay=1) as bar:
         for part in parts:
-            with blame(part.name):
+            with naming_file(part.name):
                 total += part.count()
             bar.update()
     return limit / max(total, limit)

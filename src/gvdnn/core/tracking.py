@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import PositiveFloat
 
-from gvdnn.runs.errors import UserError
-from gvdnn.runs.ranks import is_first
-from gvdnn.runs.settings import Settings
+from gvdnn.core.errors import UserError
+from gvdnn.core.ranks import is_first
+from gvdnn.core.settings import Settings
 
 if TYPE_CHECKING:
     from wandb import Run

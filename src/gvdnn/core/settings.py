@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from gvdnn.runs.errors import UserError, blame
+from gvdnn.core.errors import UserError, naming_file
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -44,5 +44,5 @@ class Settings(BaseModel):
         path = shipped.get(str(name), Path(name).expanduser())
         if not path.is_file():
             raise UserError(f"{group}={name}: neither a file nor one of {', '.join(shipped)}")
-        with blame(path):
+        with naming_file(path):
             return cls.parse(yaml.safe_load(path.read_bytes()))

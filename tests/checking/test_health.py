@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from support import hot_channels, measured_run, simulated
 
-from gvdnn.analysis.health import Monitor, as_ranges
 from gvdnn.events.detector import Detector
+from gvdnn.events.health import Monitor, as_ranges
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Events, constant
 from gvdnn.io.parquet import write_events

@@ -1,0 +1,1 @@
+"""What files hold, and whether they can be trusted."""

@@ -1,0 +1,1 @@
+"""Fits of a muon track to the hits of an event."""

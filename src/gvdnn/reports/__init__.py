@@ -1,0 +1,1 @@
+"""The page that every report is written as, and how its figures look."""

@@ -1,0 +1,1 @@
+"""Estimates with their intervals, thresholds and working points."""

@@ -6,7 +6,7 @@ defaults:
 
 sample: ???  # eas | nu_atm | nu_cosm | exp | anais
 events: 100000
-seed: 1  # training simulates with 0 by default, so these events are new to it
+seed: null  # null draws a new one for each job, which is printed and stored in the files
 detector: baikal  # a shipped name, or the path of a YAML file
 
 hydra:

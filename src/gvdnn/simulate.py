@@ -1,13 +1,18 @@
 """`python -m gvdnn.simulate`: write simulated events."""
 
+import secrets
 from pathlib import Path
 
 from gvdnn.core.command import Config, launch
+from gvdnn.core.console import say
 
 TRUTH = "_truth"  # of pseudo-data; readers of the output pass over a name that starts with "_"
 
 
 def simulate(config: Config, output: Path) -> None:
+    if config["seed"] is None:
+        config = config | {"seed": secrets.randbits(48)}
+        say(f"This job draws its events with seed={config['seed']}.")
     if config["sample"] == "anais":
         from gvdnn.anais.job import simulate_anais
 
@@ -17,7 +22,6 @@ def simulate(config: Config, output: Path) -> None:
 
 
 def _simulate_telescope(config: Config, output: Path) -> None:
-    from gvdnn.core.console import say
     from gvdnn.events.detector import Detector
     from gvdnn.io.parquet import write_events
     from gvdnn.simulation.samples import each_chunk

@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 from simulation.cases import sample
-from support import config_of
+
+from gvdnn import run
 
 
 def test_shards_read_as_one_table_of_the_librarys_events(gvdnn, tmp_path):
@@ -43,5 +44,11 @@ def test_a_mistake_is_one_line_and_leaves_nothing(gvdnn, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_the_default_events_are_new_to_training():
-    assert config_of("simulate", "sample=eas")["seed"] != config_of("train")["seed"]
+def test_default_jobs_differ_and_each_records_the_seed_that_repeats_it(tmp_path):
+    def job(name, *overrides):
+        run("simulate", "sample=nu_cosm", "events=50", *overrides, output=tmp_path / name)
+        return pq.read_table(tmp_path / name / "part-000000.parquet")
+
+    first, second = job("first"), job("second")
+    assert not set(first["key"].to_pylist()) & set(second["key"].to_pylist())
+    assert job("again", f"seed={int(first.schema.metadata[b'gvdnn.seed'])}").equals(first)

@@ -12,6 +12,7 @@ from gvdnn.events.distortions import Distortions
 from gvdnn.events.light import track_residuals
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import FEATURES, Array, Columns, Events, offsets_of
+from gvdnn.simulation import VERSION
 from gvdnn.simulation.apparatus import Apparatus
 from gvdnn.simulation.electronics import trigger_on_noise
 from gvdnn.simulation.fluxes import BundleFlux, NeutrinoFlux
@@ -122,6 +123,12 @@ class Simulator:
         return Events(pulses.offsets, hits, rows).with_hits(
             x=x, y=y, z=z, string=string, t_res=t_res, distance=distance
         )
+
+
+def sample_identity(sample: str, detector: Detector, simulation: Simulation) -> dict[str, object]:
+    """Return, as JSON, all that decides the events of a sample's chunks. It is the key for a cache."""
+    settings = simulation.model_dump(mode="json", include=None if sample == "exp" else {sample, "muons", "negligible"})
+    return {"version": VERSION, "sample": sample, "detector": detector.model_dump(mode="json"), "settings": settings}
 
 
 def without_truth(events: Events) -> Events:

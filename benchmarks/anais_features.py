@@ -11,10 +11,10 @@ import numpy as np
 from anais import reference
 from anais.cases import stage_settings, write_records
 
-from gvdnn.anais.calibration import count_photoelectrons
-from gvdnn.anais.features import measure
-from gvdnn.anais.inputs import find_sources, read_events
-from gvdnn.anais.simulator import DIGITIZER
+from gvdnn.anais.inputs.reading import find_sources, read_events
+from gvdnn.anais.simulation.simulator import DIGITIZER
+from gvdnn.anais.waveforms.calibration import count_photoelectrons
+from gvdnn.anais.waveforms.features import measure
 from gvdnn.core.console import show_table
 from gvdnn.events.table import Columns
 

@@ -14,12 +14,12 @@ import numpy as np
 import uproot
 from anais.cases import stage_settings
 
-from gvdnn.anais.adaboost import COUNTS, separation
-from gvdnn.anais.features import EXTRA, PAPER
-from gvdnn.anais.populations import select
-from gvdnn.anais.samples import simulate_sample
-from gvdnn.anais.simulator import RUNS
-from gvdnn.anais.tmva import read_weights
+from gvdnn.anais.forests.adaboost import COUNTS, separation
+from gvdnn.anais.forests.tmva import read_weights
+from gvdnn.anais.simulation.simulator import RUNS
+from gvdnn.anais.training.populations import select
+from gvdnn.anais.training.samples import simulate_sample
+from gvdnn.anais.waveforms.features import EXTRA, PAPER
 from gvdnn.core.console import say, show_table
 
 ROWS = 1_000_000

@@ -8,9 +8,9 @@ PYTHONPATH=tests python benchmarks/anais_noise.py
 
 from anais.cases import stage_settings
 
-from gvdnn.anais.samples import simulate_sample
-from gvdnn.anais.simulator import RUNS
-from gvdnn.anais.study import PAPERS_BDT, run_study
+from gvdnn.anais.simulation.simulator import RUNS
+from gvdnn.anais.training.samples import simulate_sample
+from gvdnn.anais.training.study import PAPERS_BDT, run_study
 from gvdnn.core.console import show_table
 
 CHANGES = {

@@ -6,7 +6,7 @@ import numpy as np
 import uproot
 from support import config_of
 
-from gvdnn.anais.settings import Stage
+from gvdnn.anais.training.settings import Stage
 
 
 def stage_settings(*overrides):

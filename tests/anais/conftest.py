@@ -3,8 +3,8 @@ from anais.cases import stage_settings
 from support import config_of
 
 from gvdnn.anais.job import train_anais
-from gvdnn.anais.samples import simulate_sample
-from gvdnn.anais.study import run_study
+from gvdnn.anais.training.samples import simulate_sample
+from gvdnn.anais.training.study import run_study
 from gvdnn.core.output import output_folder
 from gvdnn.events.table import Columns
 

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import find_peaks
 
-from gvdnn.anais.calibration import count_photoelectrons, energy_of, measure_photoelectrons
-from gvdnn.anais.features import EXTRA, PAPER, measure
-from gvdnn.anais.pulses import _find_peaks
-from gvdnn.anais.simulator import DIGITIZER
+from gvdnn.anais.inputs.wavedump import read_channel
+from gvdnn.anais.simulation.simulator import DIGITIZER
 from gvdnn.anais.status import NAMES
-from gvdnn.anais.wavedump import read_channel
+from gvdnn.anais.waveforms.calibration import count_photoelectrons, energy_of, measure_photoelectrons
+from gvdnn.anais.waveforms.features import EXTRA, PAPER, measure
+from gvdnn.anais.waveforms.pulses import _find_peaks
 from gvdnn.core.errors import UserError
 from gvdnn.events.table import Columns
 

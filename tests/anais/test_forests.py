@@ -5,10 +5,10 @@ import xgboost
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gvdnn.anais.adaboost import separation
-from gvdnn.anais.forest import Forest, Split, stack
-from gvdnn.anais.formula import Formula
-from gvdnn.anais.tmva import read_weights
+from gvdnn.anais.forests.adaboost import separation
+from gvdnn.anais.forests.forest import Forest, Split, stack
+from gvdnn.anais.forests.tmva import read_weights
+from gvdnn.anais.inputs.formula import Formula
 from gvdnn.core.errors import UserError
 
 WEIGHTS = """<MethodSetup Method="BDT::BDT">

@@ -6,16 +6,16 @@ import pytest
 import uproot
 from anais.cases import write_records, write_wavedump
 
-from gvdnn.anais.features import PAPER, measure
-from gvdnn.anais.inputs import find_sources, read_events
+from gvdnn.anais.inputs.reading import find_sources, read_events
 from gvdnn.anais.status import NAMES
+from gvdnn.anais.waveforms.features import PAPER, measure
 from gvdnn.core.errors import UserError
 from gvdnn.events.table import Columns
 
 
 @pytest.fixture
 def read(stage, monkeypatch):
-    monkeypatch.setattr("gvdnn.anais.inputs.RECORDS", 25)
+    monkeypatch.setattr("gvdnn.anais.inputs.reading.RECORDS", 25)
 
     def read(path, **changes):
         settings = stage.input.model_copy(update=changes)

@@ -10,8 +10,8 @@ import pytest
 from anais.cases import write_records
 from support import config_of
 
-from gvdnn.anais.features import EXTRA, PAPER
 from gvdnn.anais.job import predict_anais, simulate_anais, train_anais
+from gvdnn.anais.waveforms.features import EXTRA, PAPER
 from gvdnn.core.errors import UserError
 from gvdnn.core.output import output_folder
 from gvdnn.events.table import Columns

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from gvdnn.anais.physics import Bin, Grid, Outcome, Scored, best_threshold, set_thresholds, significance
+from gvdnn.anais.training.physics import Bin, Grid, Outcome, Scored, best_threshold, set_thresholds, significance
 from gvdnn.events.table import Columns
 
 

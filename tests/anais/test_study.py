@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from gvdnn.anais.features import PAPER
-from gvdnn.anais.populations import select
-from gvdnn.anais.study import OLD_CUTS, PAPERS_BDT
+from gvdnn.anais.training.populations import select
+from gvdnn.anais.training.study import OLD_CUTS, PAPERS_BDT
+from gvdnn.anais.waveforms.features import PAPER
 from gvdnn.core.errors import UserError
 from gvdnn.events.table import Columns
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from pydantic import NonNegativeInt, PositiveInt
 
-from gvdnn.anais.simulated_files import write_records
-from gvdnn.anais.simulator import Run, Simulator
+from gvdnn.anais.simulation.files import write_records
+from gvdnn.anais.simulation.simulator import Run, Simulator
 from gvdnn.core.console import progress, say, show_table
 from gvdnn.core.errors import UserError
 from gvdnn.core.output import versions, write_json
@@ -18,7 +18,7 @@ from gvdnn.core.settings import Settings
 from gvdnn.events.table import Columns
 
 if TYPE_CHECKING:
-    from gvdnn.anais.study import Study
+    from gvdnn.anais.training.study import Study
 
 Config = dict[str, Any]
 
@@ -38,10 +38,10 @@ class Simulation(Settings):
 
 def train_anais(config: Config, output: Path) -> float:
     """Returns the old cuts' sensitivity over the model's, on the tuning events: a sweep leaves the others unseen."""
-    from gvdnn.anais import report
-    from gvdnn.anais.samples import load_samples
-    from gvdnn.anais.settings import Stage
-    from gvdnn.anais.study import run_study
+    from gvdnn.anais.training import report
+    from gvdnn.anais.training.samples import load_samples
+    from gvdnn.anais.training.settings import Stage
+    from gvdnn.anais.training.study import run_study
     from gvdnn.core.tracking import Tracking, log_model, tracked
     from gvdnn.reports.page import provenance_of
 
@@ -65,7 +65,7 @@ def train_anais(config: Config, output: Path) -> float:
 
 
 def _save_model(study: "Study", metrics: dict[str, Any], folder: Path) -> None:
-    from gvdnn.anais.model import FORMAT, Card, Model
+    from gvdnn.anais.selection.model import FORMAT, Card, Model
 
     stage, background, classifier = study.stage, study.samples["background"], study.classifiers[study.model]
     card = Card(
@@ -91,10 +91,10 @@ def _save_model(study: "Study", metrics: dict[str, Any], folder: Path) -> None:
 
 def predict_anais(config: Config, output: Path) -> None:
     """A file that cannot be read is named, the others are scored, and the command then fails."""
-    from gvdnn.anais import scoring
-    from gvdnn.anais.inputs import find_sources
-    from gvdnn.anais.model import CARD, Model
-    from gvdnn.anais.tmva import read_weights
+    from gvdnn.anais.forests.tmva import read_weights
+    from gvdnn.anais.inputs.reading import find_sources
+    from gvdnn.anais.selection import scoring
+    from gvdnn.anais.selection.model import CARD, Model
     from gvdnn.io.shards import write_shards
 
     overrides, path = scoring.Overrides.parse(config["anais"], "anais"), Path(config["model"]).expanduser()

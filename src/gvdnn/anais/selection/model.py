@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from gvdnn.anais.calibration import Charges, LightYield, count_photoelectrons, energy_of
-from gvdnn.anais.forest import Forest
-from gvdnn.anais.inputs import Input
-from gvdnn.anais.physics import Grid
-from gvdnn.anais.populations import RMS, after_veto, quiet, single_hit
-from gvdnn.anais.pulses import PulseSettings
+from gvdnn.anais.forests.forest import Forest
+from gvdnn.anais.inputs.reading import Input
 from gvdnn.anais.status import Status, end
+from gvdnn.anais.training.physics import Grid
+from gvdnn.anais.training.populations import RMS, after_veto, quiet, single_hit
+from gvdnn.anais.waveforms.calibration import Charges, LightYield, count_photoelectrons, energy_of
+from gvdnn.anais.waveforms.pulses import PulseSettings
 from gvdnn.core.errors import UserError, naming_file
 from gvdnn.core.output import write_json
 from gvdnn.core.settings import Settings

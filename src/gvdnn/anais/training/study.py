@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import ks_2samp, mannwhitneyu
 
-from gvdnn.anais.adaboost import COUNTS, separation
-from gvdnn.anais.features import EXTRA, PAPER
-from gvdnn.anais.forest import Forest
-from gvdnn.anais.physics import Grid, Outcome, Rule, Scored, best_threshold, set_thresholds
-from gvdnn.anais.populations import REPORTED, RMS, Populations, quiet, select
-from gvdnn.anais.samples import Sample
-from gvdnn.anais.settings import Stage
-from gvdnn.anais.simulator import Run
+from gvdnn.anais.forests.adaboost import COUNTS, separation
+from gvdnn.anais.forests.forest import Forest
+from gvdnn.anais.simulation.simulator import Run
+from gvdnn.anais.training.physics import Grid, Outcome, Rule, Scored, best_threshold, set_thresholds
+from gvdnn.anais.training.populations import REPORTED, RMS, Populations, quiet, select
+from gvdnn.anais.training.samples import Sample
+from gvdnn.anais.training.settings import Stage
+from gvdnn.anais.waveforms.features import EXTRA, PAPER
 from gvdnn.core.errors import UserError
 from gvdnn.events.table import Array, Columns
 from gvdnn.statistics.estimates import Proportion

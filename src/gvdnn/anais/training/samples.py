@@ -9,14 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from gvdnn.anais.calibration import Charges, LightYield, count_photoelectrons, energy_of, measure_photoelectrons
-from gvdnn.anais.features import measure
-from gvdnn.anais.inputs import find_sources, read_events
-from gvdnn.anais.pulses import Digitizer
-from gvdnn.anais.settings import Stage
-from gvdnn.anais.simulated_files import is_simulated
-from gvdnn.anais.simulator import DIGITIZER, RUNS, Run
+from gvdnn.anais.inputs.reading import find_sources, read_events
+from gvdnn.anais.simulation.files import is_simulated
+from gvdnn.anais.simulation.simulator import DIGITIZER, RUNS, Run
 from gvdnn.anais.status import Status, tally
+from gvdnn.anais.training.settings import Stage
+from gvdnn.anais.waveforms.calibration import (
+    Charges,
+    LightYield,
+    count_photoelectrons,
+    energy_of,
+    measure_photoelectrons,
+)
+from gvdnn.anais.waveforms.features import measure
+from gvdnn.anais.waveforms.pulses import Digitizer
 from gvdnn.core.console import progress
 from gvdnn.core.errors import UserError, naming_file
 from gvdnn.events.table import Columns

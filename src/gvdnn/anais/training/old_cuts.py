@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from gvdnn.anais.physics import Bin
+from gvdnn.anais.training.physics import Bin
 from gvdnn.core.settings import Settings, Share
 from gvdnn.events.table import Array, Columns
 

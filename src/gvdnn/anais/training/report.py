@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gvdnn.anais import figures
-from gvdnn.anais.physics import Estimate
-from gvdnn.anais.study import OLD_CUTS, PAPERS_BDT, Study
+from gvdnn.anais.training import figures
+from gvdnn.anais.training.physics import Estimate
+from gvdnn.anais.training.study import OLD_CUTS, PAPERS_BDT, Study
 from gvdnn.reports.page import Block, Headline, Page, Plot, Section, Table
 from gvdnn.statistics.estimates import CONFIDENCE
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gvdnn.anais.calibration import LightYield, Photoelectron, measure_photoelectrons
-from gvdnn.anais.features import EXTRA, PAPER, measure
-from gvdnn.anais.forest import Forest
-from gvdnn.anais.inputs import MEASURED, VETOES, Input, read_events, read_inputs
-from gvdnn.anais.model import Model
+from gvdnn.anais.forests.forest import Forest
+from gvdnn.anais.inputs.reading import MEASURED, VETOES, Input, read_events, read_inputs
+from gvdnn.anais.selection.model import Model
 from gvdnn.anais.status import NAMES, Status
+from gvdnn.anais.waveforms.calibration import LightYield, Photoelectron, measure_photoelectrons
+from gvdnn.anais.waveforms.features import EXTRA, PAPER, measure
 from gvdnn.core.console import progress
 from gvdnn.core.errors import UserError, naming_file
 from gvdnn.core.settings import Settings

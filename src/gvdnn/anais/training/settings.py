@@ -4,15 +4,15 @@ from typing import Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from gvdnn.anais.adaboost import AdaBoost
-from gvdnn.anais.calibration import LightYield, Photoelectron
-from gvdnn.anais.inputs import Input
-from gvdnn.anais.old_cuts import OldCuts
-from gvdnn.anais.physics import Physics
-from gvdnn.anais.populations import PopulationSettings
-from gvdnn.anais.pulses import PulseSettings
-from gvdnn.anais.simulator import Run, Simulator
-from gvdnn.anais.xgb import XGBoost
+from gvdnn.anais.forests.adaboost import AdaBoost
+from gvdnn.anais.forests.xgb import XGBoost
+from gvdnn.anais.inputs.reading import Input
+from gvdnn.anais.simulation.simulator import Run, Simulator
+from gvdnn.anais.training.old_cuts import OldCuts
+from gvdnn.anais.training.physics import Physics
+from gvdnn.anais.training.populations import PopulationSettings
+from gvdnn.anais.waveforms.calibration import LightYield, Photoelectron
+from gvdnn.anais.waveforms.pulses import PulseSettings
 from gvdnn.core.settings import Settings
 
 

@@ -7,12 +7,12 @@ import awkward as ak
 import numpy as np
 from pydantic import NonNegativeInt, field_validator
 
-from gvdnn.anais import files, wavedump
-from gvdnn.anais.features import EXTRA, PAPER
-from gvdnn.anais.files import Layout, as_numbers, read_columns
-from gvdnn.anais.formula import Formula
-from gvdnn.anais.pulses import Digitizer
+from gvdnn.anais.inputs import files, wavedump
+from gvdnn.anais.inputs.files import Layout, as_numbers, read_columns
+from gvdnn.anais.inputs.formula import Formula
 from gvdnn.anais.status import Status, end
+from gvdnn.anais.waveforms.features import EXTRA, PAPER
+from gvdnn.anais.waveforms.pulses import Digitizer
 from gvdnn.core.errors import UserError, naming_file
 from gvdnn.events.table import Array, Columns
 from gvdnn.io.sources import Source, Sources, expand, suffix_of

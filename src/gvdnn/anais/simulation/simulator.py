@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from gvdnn.anais.pulses import Digitizer
+from gvdnn.anais.waveforms.pulses import Digitizer
 from gvdnn.core.errors import UserError
 from gvdnn.core.settings import Settings, Share
 from gvdnn.events.jit import kernel

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gvdnn.anais.pulses import Digitizer, PulseSettings, measure_pulses
 from gvdnn.anais.status import Status, end
+from gvdnn.anais.waveforms.pulses import Digitizer, PulseSettings, measure_pulses
 from gvdnn.events.table import Columns
 
 CAPS = (50, 100, 200, 300, 400, 500, 600, 700, 800)  # ns

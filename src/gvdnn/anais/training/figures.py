@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from gvdnn.anais.adaboost import COUNTS
-from gvdnn.anais.study import OLD_CUTS, PAPERS_BDT, Study
+from gvdnn.anais.forests.adaboost import COUNTS
+from gvdnn.anais.training.study import OLD_CUTS, PAPERS_BDT, Study
 from gvdnn.events.table import Array, Columns
 from gvdnn.reports.style import BLUE, GREEN, GREY, ORANGE, RED, panels, styled
 

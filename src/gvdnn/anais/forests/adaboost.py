@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from gvdnn.anais.forest import Forest, Split, stack
+from gvdnn.anais.forests.forest import Forest, Split, stack
 from gvdnn.core.errors import UserError
 from gvdnn.core.settings import Settings
 from gvdnn.events.jit import kernel

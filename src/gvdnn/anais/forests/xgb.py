@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from gvdnn.anais.forest import Forest, Split, stack
+from gvdnn.anais.forests.forest import Forest, Split, stack
 from gvdnn.core.settings import Settings
 from gvdnn.events.table import Array
 

@@ -8,7 +8,7 @@ import numpy as np
 from pandas.util import hash_array
 from pydantic import Field
 
-from gvdnn.anais.features import PAPER
+from gvdnn.anais.waveforms.features import PAPER
 from gvdnn.core.errors import UserError
 from gvdnn.core.settings import Settings
 from gvdnn.events.table import Array, Columns

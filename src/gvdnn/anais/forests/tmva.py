@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, parse
 
 import numpy as np
 
-from gvdnn.anais.forest import Forest, Split
+from gvdnn.anais.forests.forest import Forest, Split
 from gvdnn.core.errors import UserError, naming_file
 
 

@@ -1,0 +1,1 @@
+"""Boosted trees: how they are trained, read and evaluated."""

@@ -1,0 +1,1 @@
+"""The files of a data acquisition, read as events under our column names."""

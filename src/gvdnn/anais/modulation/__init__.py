@@ -1,0 +1,1 @@
+"""From rates against time to the amplitude of an annual modulation."""

@@ -1,0 +1,1 @@
+"""A trained filter, and the scoring of files with it."""

@@ -1,0 +1,1 @@
+"""From three samples to a filter, its efficiencies and its report."""

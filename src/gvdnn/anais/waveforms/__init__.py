@@ -1,0 +1,1 @@
+"""From PMT waveforms to features, photoelectrons and energy."""

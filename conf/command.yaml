@@ -5,6 +5,7 @@ defaults:
   - override /hydra/hydra_logging: none
 
 output: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+plugins: []  # your own modules or .py files, which register a loss, an embedding, a hit feature or a stage
 
 # Hydra itself writes nothing: the command first has to find that the output is free.
 hydra:

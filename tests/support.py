@@ -8,10 +8,8 @@ from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
-from hydra import compose, initialize_config_module
 
-from gvdnn.core.arguments import as_overrides
-from gvdnn.core.command import as_plain
+from gvdnn import configure
 from gvdnn.events.detector import Detector
 from gvdnn.events.table import Columns, Events, offsets_of
 from gvdnn.simulation.samples import simulate
@@ -27,10 +25,8 @@ def run_command(folder, verb, *arguments):
 
 def config_of(verb, *overrides):
     """The plain config that a command would get."""
-    with initialize_config_module("gvdnn.conf", version_base="1.3"):
-        composed = compose(verb, as_overrides(["output=unused", *map(str, overrides)]))
-    config = as_plain(composed)
-    del config["output"]
+    config = configure(verb, *map(str, overrides))
+    del config["output"], config["plugins"]
     return config
 
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib import import_module
 
-VERBS = ("train", "predict", "evaluate", "calibrate", "export", "check", "simulate")
+from gvdnn.core.command import VERBS
 
 
 def main() -> None:

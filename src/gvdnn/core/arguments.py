@@ -1,26 +1,17 @@
 """The command line as people type it, rewritten so that Hydra's grammar leaves its meaning alone."""
 
+import os
 import re
+from collections.abc import Iterator, Mapping
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
-SAMPLE_KEYS = {
-    f"data.{name}" for name in ("eas", "nu_atm", "nu_cosm", "exp", "known", "neutron", "blank", "background")
-}
-PATH_KEYS = {
-    "output",
-    "input",
-    "model",
-    "upstream",
-    "init.model",
-    "calibration",
-    "cache",
-    "detector",
-    "format",
-} | SAMPLE_KEYS
+SAMPLE_KEY = r"data\.(?!events$|simulated$|extra_backgrounds$)\w+"  # the files of one sample
+PATH_KEY = rf"output|input|model|upstream|init\.model|calibration|cache|detector|format|plugins|live_times|{SAMPLE_KEY}"
 # Hydra takes a key that is also a folder of conf/ for a config group. These are plain strings, so they travel
 # under `GIVEN`, from where the command's config takes them back.
 FOLDER_KEYS, GIVEN = {"detector", "format"}, "given"
+HYDRA_FLAG = r"--(config-\w+|cfg|package|info|experimental-rerun)"
 
 
 def is_sweep(arguments: list[str]) -> bool:
@@ -29,22 +20,50 @@ def is_sweep(arguments: list[str]) -> bool:
 
 def as_overrides(arguments: list[str]) -> list[str]:
     """Quote paths, expand `stage.<key>` to the selected stage's key, and let a named sample imply `data=files`."""
+    arguments = list(map(_without_hyphens, arguments))
     given = dict(argument.split("=", 1) for argument in arguments if "=" in argument)
-    overrides = []
+    overrides, has_data = [], "data" in given
     for argument in arguments:
         key, equals, value = argument.partition("=")
-        if equals and key.lstrip("+") in PATH_KEYS:
+        name = key.lstrip("+")
+        if equals and re.fullmatch(SAMPLE_KEY, name) and not has_data:
+            overrides.append("data=files")
+            has_data = True
+        if equals and re.fullmatch(PATH_KEY, name):
             value = _quote_paths(value, sweep=is_sweep(arguments) and key != "output")
-        elif key.lstrip("+").startswith("stage.") and "stage" in given:
+        elif name.startswith("stage.") and "stage" in given:
             key = key.replace("stage.", f"stages.{given['stage']}.", 1)
         if ".input.names." in key and not _needs_no_quotes(value):  # a column or formula, such as wf[0]
-            value = QuotedString(value, Quote.single).with_quotes()
-        if equals and key.lstrip("+") in FOLDER_KEYS:
-            key = f"+{GIVEN}.{key.lstrip('+')}"
+            value = _quoted(value)
+        if equals and name in FOLDER_KEYS:
+            key = f"+{GIVEN}.{name}"
         overrides.append(key + equals + value)
-    if "data" not in given and (sample := next((a for a in overrides if a.split("=")[0] in SAMPLE_KEYS), None)):
-        overrides.insert(overrides.index(sample), "data=files")
     return overrides
+
+
+def as_arguments(settings: Mapping[str, object], prefix: str = "") -> Iterator[str]:
+    """Write Python values as a command line would have them: `trainer={"devices": 2}` is `trainer.devices=2`."""
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from as_arguments(value, f"{prefix}{key}.")
+        elif isinstance(value, str) and not re.search(r"[^\w./-]", value):  # it may be the choice of a config group
+            yield f"{prefix}{key}={value}"
+        else:
+            yield f"{prefix}{key}={_written(value)}"
+
+
+def _written(value: object) -> str:
+    if isinstance(value, str | os.PathLike):
+        return _quoted(os.fspath(value))
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_written, value))}]"
+    return "null" if value is None else str(value)
+
+
+def _without_hyphens(argument: str) -> str:
+    """`wandb agent` gives its settings as `--key=value`."""
+    key, equals, _ = argument.partition("=")
+    return argument.removeprefix("--") if equals and not re.fullmatch(HYDRA_FLAG, key) else argument
 
 
 def _quote_paths(value: str, sweep: bool) -> str:
@@ -55,9 +74,13 @@ def _quote_paths(value: str, sweep: bool) -> str:
         choices = re.split(r",(?![^\[]*\])", value)  # commas outside brackets
         return ",".join(_quote_paths(choice, sweep=False) for choice in choices)
     if value.startswith("[") and value.endswith("]"):
-        items = (item.strip() for item in value[1:-1].split(","))
-        return f"[{','.join(_quote_paths(item, sweep=False) for item in items if item)}]"
-    return QuotedString(value, Quote.single).with_quotes()
+        items = re.findall(r"""\s*('(?:\\.|[^'])*'|"[^"]*"|[^,]+)""", value[1:-1])
+        return f"[{','.join(_quote_paths(item.strip(), sweep=False) for item in items if item.strip())}]"
+    return _quoted(value)
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
 
 
 def _needs_no_quotes(value: str) -> bool:

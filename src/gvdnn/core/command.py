@@ -1,27 +1,28 @@
 """The edge where Hydra ends: a command gets a plain config and an output folder of its own."""
 
 import os
-import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from omegaconf import DictConfig
 
 from gvdnn.core import ranks
-from gvdnn.core.arguments import FOLDER_KEYS, GIVEN, as_overrides, is_sweep
+from gvdnn.core.arguments import as_overrides, is_sweep
+from gvdnn.core.config import Config as Config
+from gvdnn.core.config import as_plain, as_user_errors
 from gvdnn.core.errors import UserError
 from gvdnn.core.output import finished_record, output_folder
+from gvdnn.core.registry import load_plugins
 
-Config = dict[str, Any]
+VERBS = ("train", "predict", "evaluate", "calibrate", "export", "check", "simulate", "modulation")
+
 Command = Callable[[Config, Path], float | None]  # may return a result for sweeps; lower is better
 
 
@@ -46,6 +47,20 @@ def launch(name: str, command: Command) -> None:
                 sweeps.close(SweepFolder.claimed, finished)
 
 
+def execute(command: Command, config: Config, overrides: Sequence[str], in_sweep: bool = False) -> float | None:
+    """Load the config's plugins, claim its output folder, and run `command` there. A sweep keeps a finished job."""
+    config = dict(config)
+    output, plugins = Path(str(config.pop("output"))).expanduser(), config.pop("plugins")
+    load_plugins(map(str, plugins if isinstance(plugins, list) else [plugins]))
+    if not ranks.is_first():
+        return command(config, output)
+    if in_sweep and (record := finished_record(output, config)):
+        return cast(float | None, record["result"])
+    with output_folder(output, config, overrides=overrides) as record:
+        record["result"] = result = command(config, output)
+    return result
+
+
 class SweepFolder(Callback):
     """Hydra writes into a sweep's folder before the first job starts, and this is the one call that comes earlier."""
 
@@ -60,54 +75,28 @@ class SweepFolder(Callback):
         SweepFolder.claimed = folder
 
 
-def as_plain(composed: DictConfig) -> Config:
-    config = cast(Config, OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
-    for key, value in config.pop(GIVEN, {}).items():
-        if key not in config:
-            raise UserError(f"unknown key {key}")
-        config[key] = value
-    return config
-
-
 def _run_job(command: Command, composed: DictConfig) -> float | None:
     """A sweep's job leaves its errors to Hydra, which runs the other jobs first and names the one that failed."""
     job = HydraConfig.get()
     in_sweep = job.mode == RunMode.MULTIRUN
     with nullcontext() if in_sweep else _reporting():
-        config = as_plain(composed)
-        _find_users_files(config, [Path(s.path) for s in job.runtime.config_sources if s.schema == "file"])
-        given = str(config.pop("output"))
-        output = Path(job.runtime.output_dir if in_sweep else given).expanduser()
-        if not ranks.is_first():
-            return command(config, output)
+        if in_sweep:
+            composed.output = job.runtime.output_dir  # so that ${output} is the job's own folder
+            ranks.sweep_job.set(job.job.num)
+        config = as_plain(composed, [Path(s.path) for s in job.runtime.config_sources if s.schema == "file"])
         if in_sweep and "logger" in config:
-            config["logger"]["group"] = config["logger"]["group"] or str(job.sweep.dir)
-        if in_sweep and (record := finished_record(output, config)):
-            return cast(float | None, record["result"])
-        with output_folder(output, config, overrides=list(job.overrides.task)) as record:
-            record["result"] = result = command(config, output)
-        return result
-
-
-def _find_users_files(config: Config, folders: list[Path]) -> None:
-    """With `--config-dir mine`, `detector=x` may also mean `mine/detector/x.yaml`, and `format=` likewise."""
-    for key in FOLDER_KEYS & config.keys():
-        for path in (folder / key / f"{config[key]}.yaml" for folder in folders):
-            if path.is_file():
-                config[key] = str(path)
+            config["logger"]["group"] = config["logger"].get("group") or str(job.sweep.dir)
+        return execute(command, config, list(job.overrides.task), in_sweep)
 
 
 @contextmanager
 def _reporting() -> Iterator[None]:
     """End the program with one line for a mistake of the user's. Ours keep their traceback."""
     try:
-        yield
-    except MissingMandatoryValue as error:
-        _fail(f"{error.full_key}= is required")
-    except (UserError, HydraException, OmegaConfBaseException, OSError) as error:
-        message = str(error) or str(error.__cause__)
-        unknown = re.match(r"Could not override '(.+?)'\.", message)
-        _fail(f"unknown key {unknown[1]}" if unknown else message.partition("Config search path")[0])
+        with as_user_errors():
+            yield
+    except (UserError, OSError) as error:
+        _fail(str(error))
     except KeyboardInterrupt:
         _fail("interrupted", status=130)
 

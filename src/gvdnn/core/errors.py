@@ -3,13 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+SHOWN_FAILURES = 3
+
 
 class UserError(Exception):
     """Bad input or settings. Commands print the message as one line and exit with status 2."""
 
 
 class FileError(UserError):
-    """One whose message starts with the name of the file at fault."""
+    """A file is at fault, and the message starts with its name."""
+
+
+class MachineError(UserError):
+    """The machine is at fault and no file is, so the job stops at once."""
 
 
 @contextmanager
@@ -20,7 +26,7 @@ def naming_file(name: object) -> Iterator[None]:
     """
     try:
         yield
-    except FileError:
+    except (FileError, MachineError):
         raise
     except UserError as error:
         raise FileError(f"{name}: {error}") from error
@@ -30,7 +36,7 @@ def naming_file(name: object) -> Iterator[None]:
 
 @contextmanager
 def collecting_failures(failures: list[str]) -> Iterator[None]:
-    """Note a bad file and go on, so that it does not hold up the others. `raise_for` ends the run."""
+    """Note a bad file and go on, so that it does not hold up the others. `raise_for` ends the job."""
     try:
         yield
     except FileError as error:
@@ -38,6 +44,10 @@ def collecting_failures(failures: list[str]) -> Iterator[None]:
 
 
 def raise_for(failures: list[str]) -> None:
-    if failures := list(dict.fromkeys(failures)):
-        more = f" (and {len(failures) - 3:,} more)" if len(failures) > 3 else ""
-        raise UserError(" | ".join(failures[:3]) + more)
+    """Raise one error for the failures that were collected, if there are any."""
+    if not (failures := list(dict.fromkeys(failures))):
+        return
+    message = " | ".join(failures[:SHOWN_FAILURES])
+    if len(failures) > SHOWN_FAILURES:
+        message += f" (and {len(failures) - SHOWN_FAILURES:,} more)"
+    raise UserError(message)

@@ -10,9 +10,9 @@ from typing import Self
 import awkward as ak
 import numpy as np
 import pyarrow as pa
-import torch
 
 from gvdnn.core.console import progress
+from gvdnn.core.devices import find_device
 from gvdnn.core.errors import UserError
 from gvdnn.core.threads import in_threads
 from gvdnn.events.arrays import from_awkward
@@ -30,15 +30,6 @@ from gvdnn.statistics.thresholds import passes
 
 MAX_HITS = 4096  # attention takes memory as the square of the hits: about 0.7 GB here
 DECISIVE = {"architecture", "weights_sha256", "threshold", "selection", "min_hits"}
-
-
-def find_device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.zeros(0, device=name).device
-    except (RuntimeError, AssertionError) as error:
-        raise UserError(f"device={name} is not available: {str(error).splitlines()[0]}") from None
 
 
 class Pipeline:

@@ -32,7 +32,7 @@ NEEDLESS_WARNINGS = (
 )
 
 
-def fit(module: StageModule[Any], data: StageData, settings: TrainerSettings, output: Path, run: Run) -> int:
+def fit(module: StageModule[Any], data: StageData, settings: TrainerSettings, output: Path, run: Run | None) -> int:
     """Leave `module` with the weights of its lowest validation loss, and return the step that gave them."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
@@ -55,7 +55,7 @@ def fit(module: StageModule[Any], data: StageData, settings: TrainerSettings, ou
         log_every_n_steps=min(settings.log_every_n_steps, module.steps),
         logger=[
             CSVLogger(output, "logs", f"{module.name}-{n_logs + 1}" if n_logs else module.name),
-            WandbLogger(experiment=run, prefix=module.name),
+            *([WandbLogger(experiment=run, prefix=module.name)] if run else []),
         ],
         callbacks=[
             LambdaSchedule(module.adversary, module.settings.da.max_lambda),

@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 import torch
-import wandb
 
 from gvdnn.core import ranks
 from gvdnn.core.console import say, show_table
+from gvdnn.core.devices import find_device
 from gvdnn.core.errors import UserError
 from gvdnn.core.output import MANIFEST, versions, write_json
-from gvdnn.core.tracking import log_model, tracked
+from gvdnn.core.tracking import Tracker, log_model, tracked
 from gvdnn.events.calibration import Calibration
 from gvdnn.events.keys import Split
 from gvdnn.events.plausibility import Footprint
 from gvdnn.networks.models import Network
 from gvdnn.pipeline.card import FORMAT_VERSION, STAGES, Card, Provenance, StageName
-from gvdnn.pipeline.cascade import find_device
 from gvdnn.pipeline.stage import Stage, weights_hash
 from gvdnn.samples.settings import SampleName
 from gvdnn.statistics.estimates import CONFIDENCE
@@ -65,8 +64,8 @@ def train_stages(config: dict[str, Any], output: Path) -> float:
             if name == "nu_selection":
                 samples = job.behind_the_filter(samples)
             assessments[name] = job.complete(name, samples)
-        run.summary["simulated"] = simulated = any(sample.simulated for sample in samples.values())
-        run.summary["result"] = result = assessments[names[-1]].loss
+        simulated = any(sample.simulated for sample in samples.values())
+        run.summarise({"simulated": simulated, "result": (result := assessments[names[-1]].loss)})
         if ranks.is_first():
             log_model(run, output / "model")
             (output / MANIFEST).unlink()  # a finished run is not taken up again
@@ -101,7 +100,7 @@ def _refuse_changes(inputs: dict[str, str], output: Path) -> None:
 class Job:
     training: Training
     output: Path
-    run: wandb.Run
+    run: Tracker
     device: torch.device
     stages: dict[StageName, Stage]  # the model so far
     starts: dict[StageName, Stage]
@@ -137,7 +136,7 @@ class Job:
                 module.network.encoder.requires_grad_(not training.init.freeze)
             module.adversary.requires_grad_("exp" in samples)  # DDP waits for a gradient of all that want one
             data = StageData(samples, settings, recipe, steps, training.trainer.validation_events, training.seed)
-            best_step = fit(module, data, training.trainer, self.output, self.run)
+            best_step = fit(module, data, training.trainer, self.output, self.run.run)
             assessment = module.assess(samples)
             metrics = {figure.key: figure.numbers for figure in assessment.figures}
             if "exp" in samples and (verdict := module.judge_domains(*data.domain_validation())):
@@ -148,8 +147,8 @@ class Job:
                 stage.save(folder)
             (picture := self.output / f"plots/{name}.png").parent.mkdir(exist_ok=True)
             assessment.picture.savefig(picture, dpi=120)
-            self.run.log({f"{name}/working_points": wandb.Image(picture)})
-            self.run.summary.update({f"{name}/{key}": value for key, value in self.stages[name].card.metrics.items()})
+            self.run.log_image(f"{name}/working_points", picture)
+            self.run.summarise({f"{name}/{key}": value for key, value in self.stages[name].card.metrics.items()})
         return assessment
 
     def _described(

@@ -11,7 +11,6 @@ from lightning.fabric.plugins.environments.lightning import find_free_network_po
 from torch.multiprocessing.spawn import ProcessExitedException, ProcessRaisedException, start_processes
 
 from gvdnn.core.errors import UserError
-from gvdnn.core.ranks import MARK
 
 
 def on_all_devices(work: Callable[[], float], n_devices: int) -> float:
@@ -32,7 +31,7 @@ def _as_rank(
     rank: int, size: int, port: int, work: Callable[[], float], queue: "SimpleQueue[float | UserError]"
 ) -> None:
     place = {"RANK": rank, "LOCAL_RANK": rank, "GROUP_RANK": 0, "WORLD_SIZE": size, "LOCAL_WORLD_SIZE": size}
-    meeting = {MARK: "gvdnn", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+    meeting = {"TORCHELASTIC_RUN_ID": "gvdnn", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
     os.environ.update({name: str(value) for name, value in (place | meeting).items()})
     torch.set_num_threads(max(1, torch.get_num_threads() // size))
     try:

@@ -1,0 +1,2 @@
+# No W&B run. Training still writes its CSV logs.
+mode: disabled

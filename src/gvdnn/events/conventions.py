@@ -18,6 +18,7 @@ ENOUGH_EVENTS = 400  # a chunk is judged by so many events, evenly spaced; more 
 FEWEST_TO_DESCRIBE = 30  # events; fewer do not tell what is usual
 MARGIN = 1.5  # the factor by which most events of a large sample must miss the usual range
 SIGNIFICANCE = 7.0  # standard deviations, for the slope of noise against height: chance gives one in 1e12
+LONGEST_PAUSE = 5000.0  # ns; hits before a longer one are a fault of the run, which `health` names
 CELL = (20.0, 20.0, 5.0)  # m in x, y and z; it tells modules apart by position, although their strings sway
 
 
@@ -78,7 +79,7 @@ class Conventions(Settings):
         chosen = _choose(events, 10 * ENOUGH_EVENTS)
         if len(chosen) < FEWEST_TO_DESCRIBE:
             return cls(usual={}, noise_top_to_bottom=None, charges_vary=False, hits_repeat=False)
-        measured = _measure(events, chosen)
+        measured = measure(events, chosen)
         points = {name: np.quantile(measured[name], (0.01, 0.5, 0.99)).tolist() for name in QUANTITIES}
         ratio = _noise_top_to_bottom(events, chosen)
         return cls(
@@ -98,17 +99,20 @@ class Conventions(Settings):
         chosen = _choose(events, ENOUGH_EVENTS)
         if not len(chosen):
             return []
-        measured, found = _measure(events, chosen), []
+        measured, found = measure(events, chosen), []
         usual = self.usual.copy()
         if _most(measured.equal_charges):
             charge = np.median(measured.charge)
             if self.charges_vary or (charge == 0 and "charge" not in usual):
                 found.append(f"All hits of an event have the same charge, {charge:.3g}. Are the charges missing?")
                 usual.pop("charge", None)
-        margin = MARGIN ** (1 + 4 / len(chosen))  # 7.6 for one event, 2.3 for four
+        margin = MARGIN ** (1 + 4 / len(chosen))  # 3.4 for two events, 1.8 for ten
         for name, expected in usual.items():
             values = measured[name]
-            if (low := _most(values < expected.low / margin)) or _most(values > expected.high * margin):
+            low, high = _clearly_most(values < expected.low / margin), _clearly_most(values > expected.high * margin)
+            if name == "charge" and events.hits.q.min() > expected.high * MARGIN:
+                high = True  # even one event shows this, since every honest one has dim hits
+            if low or high:
                 quantity = QUANTITIES[name]
                 found.append(
                     f"{quantity.found.format(_rounded(np.median(values)))}, where about {_rounded(expected.median)} "
@@ -136,17 +140,18 @@ def _choose(events: Events, limit: int) -> Array:
     return large if len(large) <= limit else large[np.arange(limit) * len(large) // limit]
 
 
-def _measure(events: Events, chosen: Array) -> Columns:
+def measure(events: Events, chosen: Array) -> Columns:
     """Return one row for each chosen event, with the `QUANTITIES` and two flags."""
     index = events.offsets[chosen, None] + np.arange(FIRST_HITS)
     first = np.array([events.hits[name][index] for name in FEATURES])  # (5, events, hits)
     repeats = (first[1:, :, 1:] == first[1:, :, :-1]).all(axis=0).sum(axis=1)
+    t = first[1]
+    start = np.where(t[:, 1:] - t[:, :-1] > LONGEST_PAUSE, t[:, 1:], t[:, :1]).max(axis=1)
     first.sort()
     charge_span, _, x_span, y_span, z_span = first[:, :, -1] - first[:, :, 0]
     return Columns(
         charge=first[0, :, FIRST_HITS // 4],  # the lower quartile, which a few hits of light do not move
-        # From the fifth hit, so that a few false ones long before the trigger do not count.
-        duration=events.hits.t[events.offsets[chosen + 1] - 1] - first[1, :, FIRST_HITS // 4],
+        duration=events.hits.t[events.offsets[chosen + 1] - 1] - start,
         height=z_span,
         width=np.maximum(x_span, y_span),
         equal_charges=charge_span == 0,
@@ -156,6 +161,11 @@ def _measure(events: Events, chosen: Array) -> Columns:
 
 def _most(flags: Array) -> bool:
     return bool(2 * np.count_nonzero(flags) > len(flags))
+
+
+def _clearly_most(flags: Array) -> bool:
+    """Ask for more than a bare majority, because one or two events can be odd by chance."""
+    return bool(2 * np.count_nonzero(flags) > len(flags) + 1)
 
 
 def _rounded(value: float) -> str:

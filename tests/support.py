@@ -40,7 +40,7 @@ def random_events(counts, seed=0):
     """Unprepared events with so many hits each, on the modules of Baikal-GVD."""
     random, n_hits = np.random.default_rng(seed), sum(counts)
     x, y, z = random.choice(Detector.named("baikal").geometry.positions(), n_hits).T
-    hits = Columns(q=random.exponential(2, n_hits), t=random.uniform(-1000, 1000, n_hits), x=x, y=y, z=z)
+    hits = Columns(q=random.exponential(1.3, n_hits), t=random.uniform(-2500, 2500, n_hits), x=x, y=y, z=z)
     return Events(offsets_of(np.array(counts, int)), hits, Columns())
 
 

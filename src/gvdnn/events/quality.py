@@ -30,3 +30,8 @@ def is_reconstructed(rows: Columns) -> bool:
 def quality_flow(rows: Columns) -> Array:
     """(cuts, events): the event passes this cut and all before it. The last row is the selection."""
     return np.logical_and.accumulate([cut(rows) for cut in QUALITY_CUTS.values()])
+
+
+def is_well_fitted(rows: Columns) -> Array:
+    """Return which events pass the nine cuts that do not ask for a down-going track."""
+    return np.asarray(quality_flow(rows)[-2])

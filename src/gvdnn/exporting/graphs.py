@@ -3,25 +3,38 @@
 A graph takes `hits`, (hits, 5) float64 as q, t, x, y, z in any order. It gives NaN where `predict` gives no score.
 """
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 
 from gvdnn.events.prepare import MAX_CHARGE
 from gvdnn.networks.ragged import Ragged, nonzero
-from gvdnn.pipeline.card import StageName
+from gvdnn.pipeline.kinds import NOISE_FILTER
 from gvdnn.pipeline.stage import Stage
 
 
 class Graph(nn.Module):
-    inputs: tuple[str, ...] = ("hits",)
-    outputs: tuple[str, ...]
+    """A stage behind the noise filter also takes that filter's logits, and applies its threshold."""
 
-    def __init__(self, stages: dict[StageName, Stage], name: StageName) -> None:
+    def __init__(self, stages: Mapping[str, Stage], name: str) -> None:
         super().__init__()
-        self.network, self.min_hits = stages[name].network, stages[name].card.min_hits
+        stage = stages[name]
+        self.network, self.min_hits, self.per_hit = stage.network, stage.card.min_hits, stage.kind.per_hit
+        self.inputs, self.outputs = ["hits"], stage.kind.outputs
+        if stage.kind.filtered:
+            self.inputs.append(stages[NOISE_FILTER].kind.outputs[0])
+            self.hit_threshold = stages[NOISE_FILTER].card.threshold.logit
 
-    def scores(self, hits: Tensor, wanted: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """The network's scores for the wanted hits, and the hits' places in time order.
+    def forward(self, hits: Tensor, hit_logit: Tensor | None = None) -> tuple[Tensor, ...]:
+        scores, index = self.scores(hits, None if hit_logit is None else hit_logit >= self.hit_threshold)
+        scores = scores.reshape(-1, len(self.outputs))
+        if self.per_hit:  # back into the given order
+            scores = scores.new_full((hits.shape[0] + 1, len(self.outputs)), torch.nan).index_put((index,), scores)[:-1]
+        return tuple(scores[:, number] for number in range(len(self.outputs)))
+
+    def scores(self, hits: Tensor, wanted: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Return the network's scores for the wanted hits, and the hits' places in time order.
 
         No network takes an empty event, so one more hit is added at the end. It is used if no other is.
         """
@@ -39,31 +52,4 @@ class Graph(nn.Module):
         return scores.where(n_kept >= self.min_hits, torch.nan), index
 
 
-class EasSuppression(Graph):
-    outputs = ("eas_logit",)
-
-    def forward(self, hits: Tensor) -> Tensor:
-        return self.scores(hits)[0]
-
-
-class NoiseFilter(Graph):
-    outputs = ("hit_logit", "hit_t_res")
-
-    def forward(self, hits: Tensor) -> tuple[Tensor, Tensor]:
-        scores, index = self.scores(hits)
-        in_given_order = scores.new_full((hits.shape[0] + 1, 2), torch.nan).index_put((index,), scores)
-        return in_given_order[:-1, 0], in_given_order[:-1, 1]
-
-
-class NuSelection(Graph):
-    inputs, outputs = ("hits", "hit_logit"), ("nu_logit",)
-
-    def __init__(self, stages: dict[StageName, Stage], name: StageName) -> None:
-        super().__init__(stages, name)
-        self.hit_threshold = stages["noise_filter"].card.threshold.logit
-
-    def forward(self, hits: Tensor, hit_logit: Tensor) -> Tensor:
-        return self.scores(hits, hit_logit >= self.hit_threshold)[0]
-
-
-GRAPHS = {"eas_suppression": EasSuppression, "noise_filter": NoiseFilter, "nu_selection": NuSelection}
+GRAPHS = dict.fromkeys(("eas_suppression", "noise_filter", "nu_selection"), Graph)

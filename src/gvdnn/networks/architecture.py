@@ -1,8 +1,8 @@
 """The choice of parts that makes one encoder the published one, or ours."""
 
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import ConfigDict, Discriminator, Field, Tag, PositiveFloat, PositiveInt, model_validator
 
 from gvdnn.core.settings import Settings
 
@@ -26,8 +26,26 @@ class LightconeInput(Settings):
     pair_width: PositiveInt
 
 
+class UsersInput(Settings):
+    """An embedding that a user has registered as `kind`. The other keys are its own options."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: str
+
+
+def _input_type(embedding: Any) -> str:
+    kind = embedding.get("kind") if isinstance(embedding, dict) else getattr(embedding, "kind", None)
+    return kind if kind in ("linear", "lightcone") else "user's"
+
+
 class Architecture(Settings):
-    embedding: LinearInput | LightconeInput = Field(discriminator="kind")
+    embedding: Annotated[
+        Annotated[LinearInput, Tag("linear")]
+        | Annotated[LightconeInput, Tag("lightcone")]
+        | Annotated[UsersInput, Tag("user's")],
+        Discriminator(_input_type),
+    ]
     width: PositiveInt
     layers: PositiveInt
     heads: PositiveInt
@@ -36,6 +54,8 @@ class Architecture(Settings):
     activation: Literal["relu", "gelu"]
     pooling: Literal["class_token", "mean", "attention"]
     head: tuple[PositiveInt, ...]  # hidden widths: of the event classifier, or of the |t_res| regression
+    # Registered functions of each hit, which are added to its token. A model without any keeps its released identity.
+    hit_features: tuple[str, ...] = Field((), exclude_if=lambda names: not names)
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:

@@ -1,15 +1,18 @@
 """From hits to tokens."""
 
 import math
+from abc import abstractmethod
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from gvdnn.core.registry import Registry
 from gvdnn.networks import geometry
-from gvdnn.networks.architecture import LightconeInput, LinearInput
+from gvdnn.networks.architecture import Architecture
 from gvdnn.networks.ragged import Ragged, gather, nonzero
 
 # In simulated Baikal-GVD events, a hit's log-odds of being signal are close to slope * (rank - even). A screen
@@ -27,6 +30,11 @@ class Tokens(NamedTuple):
     weight: Tensor  # (attended,) in (0, 1]; it falls to 0 towards the cut, so that rounding cannot flip a score
     screened: Tensor | None  # (hits, 2) a screen's first guess at every hit's scores
 
+    @classmethod
+    def of_all(cls, values: Tensor) -> Self:
+        """Let attention see every hit. `values` is (hits, width)."""
+        return cls(values, torch.arange(values.shape[0], device=values.device), torch.ones_like(values[:, 0]), None)
+
 
 class Pairs(NamedTuple):
     """What every layer knows of two hits' geometry."""
@@ -35,42 +43,62 @@ class Pairs(NamedTuple):
     bias: Tensor  # (events, heads, length, length), which is added to attention
 
 
-class LinearEmbedding(nn.Module):
+class Embedding(nn.Module):
+    """The first part of an encoder. It works in float32, also under mixed precision."""
+
+    pair_width = 0  # of what `relate` gives
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.settings: Any = architecture.embedding
+
+    @abstractmethod
+    def forward(self, events: Ragged) -> Tokens: ...
+
+    def relate(self, hits: Tensor) -> Pairs | None:
+        """Describe all pairs of hits in one padded piece, of shape (5, events, length), if this embedding does that."""
+        return None
+
+
+EMBEDDINGS = Registry[type[Embedding]]("embedding")
+HIT_FEATURES = Registry[Callable[[Ragged], Tensor]]("hit feature")  # each gives one number for every hit
+
+
+@EMBEDDINGS.register("linear")
+class LinearEmbedding(Embedding):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, settings: LinearInput, width: int) -> None:
-        super().__init__()
-        self.settings = settings
-        self.linear = nn.Linear(5, width)
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
+        settings = self.settings
+        self.linear = nn.Linear(5, architecture.width)
         self.register_buffer("mean", torch.tensor(settings.mean), persistent=False)
         self.register_buffer("spread", torch.tensor(settings.spread), persistent=False)
 
     def forward(self, events: Ragged) -> Tokens:
         hits = events.hits
-        index = torch.arange(hits.shape[1], device=hits.device)
         if self.settings.max_charge:
             hits = torch.cat([hits[:1].clamp(max=self.settings.max_charge), hits[1:]])
         values = self.linear((hits.T - self.mean) / self.spread)
         if self.settings.time_order:
-            place = index - events.offsets[events.rows()]
+            place = torch.arange(hits.shape[1], device=hits.device) - events.offsets[events.rows()]
             dimension = torch.arange(values.shape[1], device=hits.device)
             frequency = 10_000 ** (-2 * (dimension // 2) / values.shape[1])
             values = values + (place[:, None] * frequency + dimension % 2 * math.pi / 2).sin()
-        return Tokens(values, index, torch.ones_like(hits[0]), None)
-
-    def relate(self, hits: Tensor) -> None:
-        """It knows nothing of pairs."""
+        return Tokens.of_all(values)
 
 
-class LightconeEmbedding(nn.Module):
+@EMBEDDINGS.register("lightcone")
+class LightconeEmbedding(Embedding):
     """It sees no absolute time, so false hits far from the event, which shift its centred times, change nothing."""
 
     scale: Tensor
 
-    def __init__(self, settings: LightconeInput, width: int, heads: int) -> None:
-        super().__init__()
-        self.settings = settings
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
+        settings, width, heads = self.settings, architecture.width, architecture.heads
+        self.pair_width = settings.pair_width
         n_features = geometry.N_COINCIDENCE_FEATURES + geometry.N_ANCHOR_FEATURES + 4
         self.hit = nn.Sequential(nn.Linear(n_features, width), nn.GELU(), nn.Linear(width, width))
         if settings.screen is not None:
@@ -112,8 +140,10 @@ class LightconeEmbedding(nn.Module):
         return torch.cat([coincident.flatten(0, 1), offset, charge, hits[2:] / self.scale]).T
 
     def relate(self, hits: Tensor) -> Pairs:
-        """For one padded piece, of (5, events, length) hits."""
         features = geometry.pair_features(hits)
         values = self.pair(features.flatten(1).T).relu_()
         bias = (self.pair_bias @ values.T).unflatten(1, features.shape[1:]).transpose(0, 1)
         return Pairs(values.unflatten(0, features.shape[1:]), bias)
+
+
+EMBEDDINGS.seal()

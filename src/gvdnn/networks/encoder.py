@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad, scaled_dot_product_attention
 
 from gvdnn.networks.architecture import Architecture
-from gvdnn.networks.embeddings import LightconeEmbedding, LinearEmbedding, Tokens
+from gvdnn.networks.embeddings import EMBEDDINGS, HIT_FEATURES, Tokens
 from gvdnn.networks.ragged import Ragged, gather
 
 ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU}
@@ -17,11 +17,11 @@ ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU}
 class Block(nn.Module):
     """A transformer layer. With post-norm, ReLU and no pairs it is torch's stock one, which the paper uses."""
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, pair_width: int = 0) -> None:
         super().__init__()
-        width, hidden, embedding = architecture.width, architecture.feed_forward, architecture.embedding
+        width, hidden = architecture.width, architecture.feed_forward
         self.heads, self.pre_norm = architecture.heads, architecture.pre_norm
-        from_pairs = self.heads * embedding.pair_width if embedding.kind == "lightcone" else 0
+        from_pairs = self.heads * pair_width
         self.project_in, self.project_out = nn.Linear(width, 3 * width), nn.Linear(width + from_pairs, width)
         activation = ACTIVATIONS[architecture.activation]()
         self.feed_forward = nn.Sequential(nn.Linear(width, hidden), activation, nn.Linear(hidden, width))
@@ -58,13 +58,12 @@ class Encoded(NamedTuple):
 class Encoder(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        width, embedding = architecture.width, architecture.embedding
-        self.embedding = (
-            LinearEmbedding(embedding, width)
-            if embedding.kind == "linear"
-            else LightconeEmbedding(embedding, width, architecture.heads)
-        )
-        self.blocks = nn.ModuleList(Block(architecture) for _ in range(architecture.layers))
+        width = architecture.width
+        self.embedding = EMBEDDINGS[architecture.embedding.kind](architecture)
+        self.hit_features = [HIT_FEATURES[name] for name in architecture.hit_features]
+        if self.hit_features:
+            self.from_hit_features = nn.Linear(len(self.hit_features), width, bias=False)
+        self.blocks = nn.ModuleList(Block(architecture, self.embedding.pair_width) for _ in range(architecture.layers))
         self.norm = nn.LayerNorm(width) if architecture.pre_norm else nn.Identity()
         self.pooling = architecture.pooling
         if self.pooling != "mean":
@@ -73,6 +72,9 @@ class Encoder(nn.Module):
     def forward(self, events: Ragged) -> Encoded:
         with torch.autocast(events.hits.device.type, enabled=False):  # bfloat16 would step by 16 ns
             embedded = self.embedding(events)
+            if self.hit_features:
+                features = torch.stack([feature(events) for feature in self.hit_features], dim=1)[embedded.hit_index]
+                embedded = embedded._replace(values=embedded.values + self.from_hit_features(features))
         attended = events.only(embedded.hit_index)
         latent, tokens = attended.map(partial(self._encode, attended.hits, embedded.values, embedded.weight.log()))
         return Encoded(embedded._replace(values=tokens), latent)

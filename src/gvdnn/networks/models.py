@@ -23,7 +23,7 @@ def perceptron(widths: Sequence[int], activation: type[nn.Module]) -> nn.Sequent
 
 class Output(NamedTuple):
     latent: Tensor  # (events, width), which domain adaptation looks at
-    scores: Tensor  # (events,) logits, or (hits, 2): the logit, and |t_res| in ns
+    scores: Tensor  # (events or hits, outputs), the logit first; a single output may be (events or hits,)
     tokens: Tokens
 
 

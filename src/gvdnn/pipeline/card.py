@@ -1,22 +1,27 @@
 """A stage's card: all that is known about its weights, as plain JSON."""
 
-from typing import Any, Literal, get_args
+import hashlib
+from typing import Any
 
 from gvdnn.core.settings import Settings
 from gvdnn.events.calibration import Calibration
+from gvdnn.events.conventions import Conventions
 from gvdnn.events.plausibility import Footprint
 from gvdnn.networks.architecture import Architecture
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks the fields that have defaults here
 
-StageName = Literal["eas_suppression", "noise_filter", "nu_selection"]
-STAGES: tuple[StageName, ...] = get_args(StageName)  # in the cascade's order
+StageName = str
+STAGES = ("eas_suppression", "noise_filter", "nu_selection")
 
 
 class Threshold(Settings):
     logit: float  # a score at or above it passes
     how: str
     reaches_target: bool  # False if the validation sample was too small for the working point asked for
+
+
+NO_THRESHOLD = Threshold(logit=-3.4e38, how="this stage makes no cut", reaches_target=True)
 
 
 class Provenance(Settings):
@@ -31,11 +36,14 @@ class Provenance(Settings):
     # It has also seen the simulator's events of this seed. Their keys would make the shipped model 100 times larger.
     unlisted_seed: int | None = None
     started_from: str | None = None  # the hash of the weights that it was fine-tuned from
+    files: dict[str, list[str]] = {}  # noqa: RUF012  # each sample's sources as `data.<name>=` takes them, made absolute
+    reading: dict[str, Any] = {}  # noqa: RUF012  # the `format`, `detector` and `exclude` that they were read with
+    follows: tuple[str, ...] = ()  # the stages that stood before it in its model
 
 
 class Card(Settings):
     format_version: int
-    stage: StageName
+    stage: str
     architecture: Architecture  # with the normalisation
     detector: Footprint
     threshold: Threshold
@@ -46,3 +54,11 @@ class Card(Settings):
     upstream_sha256: str | None  # of the noise filter that chose the last stage's hits
     trained_on: Provenance
     versions: dict[str, str]
+    conventions: Conventions | None = None  # of its training events, before any noise filter
+    measured_at: str | None = None  # `cut_sha256` when the metrics were measured
+
+    @property
+    def cut_sha256(self) -> str:
+        """A hash of all that decides which events pass the stage."""
+        cut = f"{self.weights_sha256} {self.threshold.logit!r} {self.selection} {self.min_hits}"
+        return hashlib.sha256(cut.encode()).hexdigest()

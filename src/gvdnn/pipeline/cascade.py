@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from gvdnn.core.console import progress
-from gvdnn.core.devices import find_device
+from gvdnn.core.devices import find_device, naming_device
 from gvdnn.core.errors import UserError
 from gvdnn.core.threads import in_threads
 from gvdnn.events.arrays import from_awkward
@@ -22,29 +22,87 @@ from gvdnn.events.prepare import prepare
 from gvdnn.events.selection import Selection, count_strings
 from gvdnn.events.table import FEATURES, Array, Events
 from gvdnn.io.part import CHUNK_EVENTS
-from gvdnn.pipeline.card import StageName
-from gvdnn.pipeline.predictions import Status, Verdicts, as_table
+from gvdnn.events.conventions import Conventions
+from gvdnn.statistics.estimates import Proportion
+from gvdnn.pipeline.folder import conventions_of
+from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, in_cascade_order
+from gvdnn.pipeline.status import Status
+from gvdnn.pipeline.predictions import Verdicts, as_table
 from gvdnn.pipeline.scores import score
 from gvdnn.pipeline.stage import Stage, load_stages
 from gvdnn.statistics.thresholds import passes
 
 MAX_HITS = 4096  # attention takes memory as the square of the hits: about 0.7 GB here
 DECISIVE = {"architecture", "weights_sha256", "threshold", "selection", "min_hits"}
+SIMULATED_NOTICE = "The model was trained on events simulated by gvdnn, not on a collaboration's Monte Carlo."
 
 
 class Pipeline:
-    """A trained model. It runs the stages that it has, which need not be all three."""
+    """A trained model. It runs the stages that it has, which need not be all three.
 
-    def __init__(self, stages: Mapping[StageName, Stage]) -> None:
-        self.stages = dict(stages)
+    Events that are plainly unlike those that it was trained on are refused, unless `allow_unfamiliar` is set.
+    """
+
+    def __init__(self, stages: Mapping[str, Stage], allow_unfamiliar: bool = False) -> None:
+        self.stages = {name: stages[name] for name in in_cascade_order(stages)}
+        self.allow_unfamiliar = allow_unfamiliar
         self.detector = next(iter(stages.values())).card.detector
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str], device: str = "auto") -> Self:
-        stages = load_stages(Path(folder))
-        for stage in stages.values():
-            stage.network.to(find_device(device))
-        return cls(stages)
+    def load(cls, folder: str | os.PathLike[str], device: str = "auto", allow_unfamiliar: bool = False) -> Self:
+        stages, chosen = load_stages(Path(folder)), find_device(device)
+        with naming_device(chosen):
+            for stage in stages.values():
+                stage.network.to(chosen)
+        return cls(stages, allow_unfamiliar)
+
+    @cached_property
+    def conventions(self) -> Conventions:
+        return conventions_of(stage.card for stage in self.stages.values())
+
+    @property
+    def last_selection(self) -> Stage | None:
+        """The stage that names candidates, if the model has one."""
+        return next((stage for stage in reversed(self.stages.values()) if stage.kind.names_candidates), None)
+
+    @property
+    def cuts(self) -> dict[Status, str]:
+        """The statuses that this model can stop an event with, in order, each with the name of its cut."""
+        cuts = {
+            Status.excluded: "excluded runs",
+            Status.empty: "with hits",
+            Status.outside_detector: "within the detector",
+            Status.too_many_hits: f"at most {MAX_HITS:,} hits",
+        }
+        for stage in self.stages.values():
+            if stage.kind.filtered and stage.kind.stops_as:
+                cuts[Status.too_few_signal_hits] = f"{stage.card.selection} on filtered hits"
+            if status := stage.kind.stops_as:
+                cuts[status] = f"{cuts[status]}, {stage.kind.label}" if status in cuts else stage.kind.label
+        return dict(sorted(cuts.items()))
+
+    @property
+    def false_candidate_rate(self) -> Proportion | None:
+        """The fraction of test EAS triggers that passed the last selection, if it was measured at the present cut."""
+        stage = self.last_selection
+        measured = stage.card.metrics.get("eas_passing_of_triggers") if stage else None
+        return Proportion(**measured) if measured else None
+
+    @property
+    def notices(self) -> list[str]:
+        """Sentences that anyone who uses the model's predictions should read."""
+        notices = [
+            f"The threshold of {name} does not reach its target. {stage.card.threshold.how.rstrip('.')}."
+            for name, stage in self.stages.items()
+            if not stage.card.threshold.reaches_target
+        ]
+        if not self.last_selection:
+            notices.append("The model has no nu_selection stage, so it names no candidates.")
+        elif lacking := [name for name in STAGE_KINDS.built_in if name not in self.stages]:
+            notices.append(f"The model has no {lacking[0]} stage, so that cut is not made.")
+        if any(stage.card.trained_on.simulated for stage in self.stages.values()):
+            notices.append(SIMULATED_NOTICE)
+        return notices
 
     @property
     def identity(self) -> str:
@@ -85,42 +143,62 @@ class Pipeline:
         if name != self.detector.name:
             raise UserError(f"the model is for the detector {self.detector.name}, not {name}")
 
+    def refuse_unfamiliar(self, events: Events) -> None:
+        """Refuse prepared events whose units or conventions are plainly not those of the training events."""
+        if self.allow_unfamiliar:
+            return
+        if (unscored := _flag(events, "excluded") | _flag(events, "outside")).any():
+            events = events.take(~unscored)
+        if mismatches := self.conventions.mismatches(events):
+            raise UserError(
+                f"these events are unlike those that the model was trained on. {' '.join(mismatches)} "
+                "To score them all the same, set allow_unfamiliar=true."
+            )
+
     def predict(self, events: Events, *, cascade: bool, hits: bool) -> pa.Table:
+        self.refuse_unfamiliar(events)
         return as_table(events, self.judge(events, cascade=cascade), hits=hits)
 
     def judge(self, events: Events, *, cascade: bool) -> Verdicts:
-        """Without `cascade`, stages also score the events that an earlier one stopped. The status is the same."""
-        verdicts = Verdicts.blank(events)
-        verdicts.stop(events.rows.get("excluded", np.zeros(len(events), bool)), Status.excluded)
+        """Run the stages. Without `cascade` they also score what an earlier one stopped, and the status is the same."""
+        verdicts = Verdicts.blank(events, self.stages)
+        verdicts.stop(_flag(events, "excluded"), Status.excluded)
+        verdicts.stop((events.n_hits > MAX_HITS) | _flag(events, "n_unread"), Status.too_many_hits)
         verdicts.stop(events.n_hits == 0, Status.empty)
-        verdicts.stop(events.n_hits > MAX_HITS, Status.too_many_hits)
+        verdicts.stop(_flag(events, "outside"), Status.outside_detector)
         scorable, bare = verdicts.alive, Events(events.offsets, events.hits.only(*FEATURES), events.rows.only("source"))
+        signal = np.zeros(events.offsets[-1], bool)
 
-        def due() -> Array:
-            return verdicts.alive if cascade else scorable
+        for name, stage in self.stages.items():
+            kind, card = stage.kind, stage.card
+            if not (verdicts.alive if cascade else scorable).any():
+                break
+            if kind.filtered and kind.stops_as:
+                verdicts.stop(~Selection.named(card.selection).passes(events, signal), Status.too_few_signal_hits)
+            chosen = verdicts.alive if cascade else scorable
+            if kind.filtered:
+                chosen = chosen & (verdicts.rows.n_signal_hits >= card.min_hits)
+            given = bare.keep_hits(signal) if kind.filtered else bare
+            scores = stage.score(given if chosen.all() else given.take(chosen))
 
-        def among(events: Events, chosen: Array) -> Events:
-            return events if chosen.all() else events.take(chosen)
+            columns, places = verdicts.rows, chosen
+            if kind.per_hit:
+                columns, places = verdicts.hits, events.per_hit(chosen) & (signal if kind.filtered else True)
+            for output, values in zip(kind.outputs, scores.T, strict=True):
+                columns[output][places] = values
+            passed = passes(columns[kind.outputs[0]], card.threshold.logit)
+            if kind.stops_as:
+                verdicts.stop(~passed, kind.stops_as)
+            if name == NOISE_FILTER:
+                signal = passed
+                verdicts.rows.n_signal_hits[chosen] = events.count(signal)[chosen]
+                verdicts.rows.n_signal_strings[chosen] = count_strings(events, signal)[chosen]
 
-        if stage := self.stages.get("eas_suppression"):
-            chosen = due()
-            verdicts.eas_logit[chosen] = score(stage.network, among(bare, chosen))
-            verdicts.stop(~passes(verdicts.eas_logit, stage.card.threshold.logit), Status.eas_suppressed)
-
-        if not due().any():
-            return verdicts
-
-        if stage := self.stages.get("noise_filter"):
-            chosen = due()
-            verdicts.hit_scores[events.per_hit(chosen)] = score(stage.network, among(bare, chosen))
-            signal = passes(verdicts.hit_scores[:, 0], stage.card.threshold.logit)
-            verdicts.n_signal_hits[chosen] = events.count(signal)[chosen]
-            verdicts.n_signal_strings[chosen] = count_strings(events, signal)[chosen]
-
-        if stage := self.stages.get("nu_selection"):
-            verdicts.stop(~Selection.named(stage.card.selection).passes(events, signal), Status.too_few_signal_hits)
-            chosen = due() & (verdicts.n_signal_hits >= stage.card.min_hits)
-            verdicts.nu_logit[chosen] = score(stage.network, among(bare.keep_hits(signal), chosen))
-            verdicts.stop(~passes(verdicts.nu_logit, stage.card.threshold.logit), Status.rejected)
+        if self.last_selection:
             verdicts.stop(verdicts.alive, Status.candidate)
         return verdicts
+
+
+def _flag(events: Events, name: str) -> Array:
+    """Return a row column as booleans. Where the source has not set it, it is false."""
+    return np.asarray(events.rows.get(name, np.zeros(len(events), bool)), bool)

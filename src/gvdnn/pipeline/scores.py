@@ -5,17 +5,18 @@ from typing import Literal
 import numpy as np
 import torch
 
+from gvdnn.core.devices import naming_device
 from gvdnn.core.errors import UserError
 from gvdnn.core.threads import in_threads
 from gvdnn.events.table import Array, Events
 from gvdnn.networks.models import HitClassifier, Network
 from gvdnn.networks.ragged import Ragged
 
-MAX_THREADS = 8  # each holds the GIL for about a tenth of its time; Dask's processes go further
+MAX_THREADS = 8  # each holds the GIL for a part of its time; Dask's processes go further
 
 
 def score(network: Network, events: Events) -> Array:
-    """The network's float32 scores for prepared events, none of them empty."""
+    """Return the network's float32 scores for prepared events, none of them empty."""
     if not len(events):
         return np.zeros((0, 2) if isinstance(network, HitClassifier) else 0, np.float32)
     scores = in_batches(network, events, "scores")
@@ -28,10 +29,11 @@ def score(network: Network, events: Events) -> Array:
 def in_batches(network: Network, events: Events, output: Literal["scores", "latent"]) -> Array:
     """On a CPU each core takes whole batches: the networks' steps are too small to be shared out one by one."""
     device = next(network.parameters()).device
-    batches, threads = list(Ragged.of(events).to(device).runs(partners=1)), torch.get_num_threads()
+    with naming_device(device):
+        batches, threads = list(Ragged.of(events).to(device).runs(partners=1)), torch.get_num_threads()
 
     def run(batch: Ragged) -> Array:
-        with torch.inference_mode():
+        with torch.inference_mode(), naming_device(device):
             return np.asarray(getattr(network(batch), output).cpu())
 
     def run_on_one_core(batch: Ragged) -> Array:

@@ -20,6 +20,7 @@ from gvdnn.events.keys import Split
 from gvdnn.events.plausibility import Footprint
 from gvdnn.networks.models import Network
 from gvdnn.pipeline.card import FORMAT_VERSION, STAGES, Card, Provenance, StageName
+from gvdnn.pipeline.folder import read_card
 from gvdnn.pipeline.stage import Stage, weights_hash
 from gvdnn.samples.settings import SampleName
 from gvdnn.statistics.estimates import CONFIDENCE
@@ -127,7 +128,7 @@ class Job:
         module = MODULES[name](settings, recipe, steps)
         if (folder / f"{name}.json").exists():
             say(f"{name} was finished before, and is kept.")
-            self.stages[name] = Stage.load(folder, name)
+            self.stages[name] = Stage.load(folder, read_card(folder, name))
             module.network = self.stages[name].network.to(self.device)
             assessment = module.assess(samples)
         else:

@@ -136,7 +136,7 @@ class EventModule(StageModule[E]):
 
     def task_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
         logits, latent = output.scores[: len(batch.neutrino)], output.latent[: len(batch.neutrino)]
-        terms = {"focal": focal_loss(logits, self.labels(batch), self.settings.focal_gamma, batch.weight)}
+        terms = {"focal": focal_loss(logits, self.labels(batch), batch.weight, self.settings.focal_gamma)}
         if weights := self.recipe.side_tasks:
             has_direction = batch.cos_zenith.isfinite() & (batch.n_true_hits >= FAINT_BELOW)
             error = (self.direction(latent)[:, 0] - batch.cos_zenith.nan_to_num()).abs()

@@ -128,8 +128,8 @@ def judged(folder, view):
     pipeline, results = gvdnn.Pipeline.load(folder), []
     for events in kept(scratch / f"{view}.pickle", lambda: test_events(view))[: 1 + view.startswith("data")]:
         verdicts = pipeline.judge(events, cascade=False)
-        signal = passes(verdicts.hit_scores[:, 0], pipeline.stages["noise_filter"].card.threshold.logit)
-        wrong = events.count(passes(verdicts.hit_scores[:, 0], 0) != events.hits.signal)
+        signal = passes(verdicts.hits.hit_logit, pipeline.stages["noise_filter"].card.threshold.logit)
+        wrong = events.count(passes(verdicts.hits.hit_logit, 0) != events.hits.signal)
         logits = {name: getattr(verdicts, name) for name in LOGITS.values()}
         results.append(Columns(events.rows, h8s3=Selection(8, 3).passes(events, signal), wrong=wrong, **logits))
     return results

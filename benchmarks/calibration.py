@@ -16,7 +16,7 @@ import gvdnn
 from gvdnn.calibration.fit import PARAMETERS
 from gvdnn.core.console import say, show_table
 from gvdnn.events.calibration import Calibration
-from gvdnn.pipeline.predictions import Status
+from gvdnn.pipeline.status import Status
 from gvdnn.simulation.samples import simulate
 from gvdnn.statistics.estimates import Proportion
 

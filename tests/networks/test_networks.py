@@ -106,8 +106,8 @@ def test_coincidences_of_two_hits_match_a_hand_calculation():
 def test_focal_loss_matches_its_formula_and_survives_huge_logits():
     p = 1 / (1 + math.exp(-1))
     expected = (-((1 - p) ** 2) * math.log(p) - p**2 * math.log(1 - p)) / 2
-    assert focal_loss(torch.ones(2), torch.tensor([True, False]), gamma=2).item() == pytest.approx(expected)
-    assert focal_loss(torch.tensor([200.0]), torch.tensor([False]), gamma=2).item() == pytest.approx(200)
+    assert focal_loss(torch.ones(2), torch.tensor([True, False]), 1.0, gamma=2).item() == pytest.approx(expected)
+    assert focal_loss(torch.tensor([200.0]), torch.tensor([False]), 1.0, gamma=2).item() == pytest.approx(200)
 
 
 @pytest.mark.parametrize(("t_res", "expected"), [(-7, 5), (17, 15), (2 + 15 * math.e, 30)])

@@ -3,24 +3,29 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import awkward as ak
 import numpy as np
 import pytest
+import torch
 from support import peak_memory, random_events, simulated
 
 import gvdnn
+from gvdnn.core.errors import MachineError, naming_file
 from gvdnn.events.arrays import to_awkward
+from gvdnn.events.quality import QUALITY_CUTS
 from gvdnn.events.table import Events
 from gvdnn.networks import ragged
 from gvdnn.pipeline.cascade import MAX_HITS
+from gvdnn.pipeline.folder import PRETRAINED
 
 LOGITS = ("eas_logit", "nu_logit", "hit_logit")
 
 
 @pytest.fixture(scope="module")
-def pipeline(trained):
-    return gvdnn.Pipeline.load(trained.model)
+def pipeline():
+    return gvdnn.Pipeline.load("pretrained")
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +52,8 @@ def with_threshold(pipeline, name, logit):
 
 
 def test_the_cascade_keeps_neutrinos_and_stops_air_showers(scores):
-    assert ak.sum(scores.candidate[:300]) <= 3
-    assert ak.sum(scores.candidate[300:]) >= 30
+    assert ak.sum(scores.candidate[:300]) == 0
+    assert ak.sum(scores.candidate[300:]) >= 85
 
 
 def test_the_status_follows_from_the_scores_and_the_cards(pipeline, events, scores):
@@ -141,7 +146,7 @@ def test_past_the_limit_on_hits_the_row_says_so(pipeline):
     assert result.eas_logit[0] is not None
 
 
-def test_a_long_event_takes_bounded_memory_and_scoring_loads_no_training_library(trained, tmp_path):
+def test_a_long_event_takes_bounded_memory_and_scoring_loads_no_training_library(tmp_path):
     ak.to_parquet(to_awkward(random_events([70] * 100 + [4000] + [70] * 100)), tmp_path / "long.parquet")
     script = (
         "import sys, gvdnn\n"
@@ -149,7 +154,7 @@ def test_a_long_event_takes_bounded_memory_and_scoring_loads_no_training_library
         "assert len(result.hit_logit[100]) == 4000\n"
         "assert not {'lightning', 'wandb', 'gvdnn.networks.adversary'} & set(sys.modules)\n"
     )
-    assert peak_memory("-c", script, trained.model, tmp_path / "long.parquet") < 2e9
+    assert peak_memory("-c", script, PRETRAINED, tmp_path / "long.parquet") < 2e9
 
 
 @pytest.mark.parametrize(("axis", "change"), [("z", lambda z: z + 360), ("x", lambda x: x * 100)])
@@ -175,8 +180,8 @@ def test_a_model_without_the_last_stage_names_no_candidate(pipeline, events):
         ("nu_selection", ("format_version",), 99, r"nu_selection\.json: .* needs a newer gvdnn"),
     ],
 )
-def test_a_mismatched_model_is_refused_by_name(trained, tmp_path, stage, keys, value, message):
-    path = shutil.copytree(trained.model, tmp_path / "model") / f"{stage}.json"
+def test_a_mismatched_model_is_refused_by_name(tmp_path, stage, keys, value, message):
+    path = shutil.copytree(PRETRAINED, tmp_path / "model") / f"{stage}.json"
     card = json.loads(path.read_text())
     (card[keys[0]] if len(keys) > 1 else card)[keys[-1]] = value
     path.write_text(json.dumps(card))
@@ -184,7 +189,61 @@ def test_a_mismatched_model_is_refused_by_name(trained, tmp_path, stage, keys, v
         gvdnn.Pipeline.load(path.parent)
 
 
-def test_a_stage_whose_card_is_lost_is_not_skipped(trained, tmp_path):
-    (shutil.copytree(trained.model, tmp_path / "model") / "eas_suppression.json").unlink()
+def test_a_stage_whose_card_is_lost_is_not_skipped(tmp_path):
+    (shutil.copytree(PRETRAINED, tmp_path / "model") / "eas_suppression.json").unlink()
     with pytest.raises(gvdnn.UserError, match=r"eas_suppression\.json"):
         gvdnn.Pipeline.load(tmp_path / "model")
+
+
+def test_a_model_that_has_lost_every_file_of_its_first_stage_is_refused(tmp_path):
+    shutil.copytree(PRETRAINED, tmp_path / "model", ignore=shutil.ignore_patterns("eas_*"))
+    with pytest.raises(gvdnn.UserError, match="the files of its stage eas_suppression are missing"):
+        gvdnn.Pipeline.load(tmp_path)
+
+
+def test_other_files_in_a_model_folder_are_no_stages(pipeline, tmp_path):
+    (shutil.copytree(PRETRAINED, tmp_path / "model") / "notes.json").write_text("{}")
+    assert gvdnn.Pipeline.load(tmp_path).identity == pipeline.identity
+
+
+@pytest.mark.parametrize(("old", "new"), [('"logit": ', '"logit": -'), ('"selection": "h8s3"', '"selection": "h6s2"')])
+def test_an_edited_cut_is_applied_and_has_no_figures(pipeline, tmp_path, old, new):
+    path = shutil.copytree(PRETRAINED, tmp_path / "model") / "nu_selection.json"
+    path.write_text(path.read_text().replace(old, new))
+    edited = gvdnn.Pipeline.load(tmp_path)
+    assert pipeline.false_candidate_rate.total > 0
+    assert (edited.false_candidate_rate, edited.stages["nu_selection"].card.metrics) == (None, {})
+    assert "edited after training" in edited.notices[0]
+    assert edited.identity != pipeline.identity
+
+
+@pytest.mark.parametrize("model", [PRETRAINED, Path(__file__).parents[1] / "released/files/model"])
+@pytest.mark.parametrize(
+    ("column", "factor", "cause"), [("z", -1, "Is z a depth"), ("q", 25, "ADC counts"), ("t", 0.2, "clock ticks")]
+)
+def test_other_conventions_are_refused_with_their_cause_unless_the_user_insists(events, model, column, factor, cause):
+    odd = ak.Array({"hits": ak.with_field(events.hits, factor * events.hits[column], column)})
+    with pytest.raises(gvdnn.UserError, match=f"{cause}.*allow_unfamiliar=true"):
+        gvdnn.Pipeline.load(model)(odd)
+    assert len(gvdnn.Pipeline.load(model, allow_unfamiliar=True)(odd)) == len(odd)
+
+
+def test_a_well_fitted_candidate_has_quality_although_it_goes_up(pipeline):
+    events = simulated("nu_cosm", 300)
+    fit = {"hits": 20, "strings": 4, "covariance": 3, "p_hit": 0.1, "objective": 9, "triplets": 9, "zenith_error": 1}
+    fit |= {"z_distance": 99, "z_centre": 0, "calls": 99, "zenith": 30}
+    events = events.with_rows(**{f"reco_{name}": np.full(300, value) for name, value in fit.items()})
+    assert sum(cut(events.rows).all() for cut in QUALITY_CUTS.values()) == 9
+    table = pipeline.predict(events, cascade=True, hits=False).to_pandas()
+    assert table.candidate.any()
+    assert table.quality.tolist() == table.candidate.tolist()
+
+
+def test_a_device_without_memory_is_named_and_no_file_is_blamed(events, monkeypatch):
+    def exhausted(*_):
+        raise torch.OutOfMemoryError
+
+    pipeline = gvdnn.Pipeline.load("pretrained", "cpu")
+    monkeypatch.setattr(pipeline.stages["eas_suppression"].network, "forward", exhausted)
+    with pytest.raises(MachineError, match=r"^cpu is out of memory"), naming_file("run.root"):
+        pipeline(events)

@@ -29,8 +29,8 @@ def test_it_does_on_new_events_what_its_cards_promise(pipeline):
     neutrinos, eas = simulated("nu_cosm", 3000), simulated("eas", 2000)
     verdicts, cards = pipeline.judge(neutrinos, cascade=False), [stage.card for stage in pipeline.stages.values()]
     bright = Selection(8, 2).passes(neutrinos, neutrinos.hits.signal)
-    selected = Selection(8, 3).passes(neutrinos, passes(verdicts.hit_scores[:, 0], cards[1].threshold.logit))
-    for card, logits in ((cards[0], verdicts.eas_logit[bright]), (cards[2], verdicts.nu_logit[selected])):
+    selected = Selection(8, 3).passes(neutrinos, passes(verdicts.hits.hit_logit, cards[1].threshold.logit))
+    for card, logits in ((cards[0], verdicts.rows.eas_logit[bright]), (cards[2], verdicts.rows.nu_logit[selected])):
         promised = card.metrics["nu_cosm_recall"]["value"]
         error = np.sqrt(promised * (1 - promised) / len(logits))
         assert passes(logits, card.threshold.logit).mean() == pytest.approx(promised, abs=4 * error)

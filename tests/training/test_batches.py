@@ -12,7 +12,7 @@ from gvdnn.io.parquet import write_events
 from gvdnn.networks.embeddings import Tokens
 from gvdnn.networks.models import Output
 from gvdnn.pipeline.scores import score
-from gvdnn.pipeline.stage import Stage
+from gvdnn.pipeline.stage import load_stages
 from gvdnn.training import samples as sampling
 from gvdnn.training.batches import augment
 from gvdnn.training.datamodule import StageData
@@ -98,7 +98,7 @@ def test_measured_events_carry_no_truth_into_training(samples):
 
 
 def test_the_last_stage_sees_every_sample_behind_the_noise_filter(trained, training, samples):
-    noise_filter = Stage.load(trained.model, "noise_filter")
+    noise_filter = load_stages(trained.model)["noise_filter"]
     for name in ("eas", "exp"):
         before = samples[name].splits[Split.TEST]
         probability = 1 / (1 + np.exp(-score(noise_filter.network, before)[:, 0]))

@@ -99,8 +99,8 @@ def test_a_sample_too_small_for_one_in_a_million_gives_its_highest_threshold_and
     pipeline = gvdnn.Pipeline.load(trained.model)
     last = pipeline.stages["nu_selection"].card.threshold
     verdicts = pipeline.judge(samples["eas"].splits[Split.VALIDATION], cascade=False)
-    h8s3 = (verdicts.n_signal_hits >= 8) & (verdicts.n_signal_strings >= 3)
-    assert last.logit == pytest.approx(verdicts.nu_logit[h8s3].max(), abs=1e-4)
+    h8s3 = (verdicts.rows.n_signal_hits >= 8) & (verdicts.rows.n_signal_strings >= 3)
+    assert last.logit == pytest.approx(verdicts.rows.nu_logit[h8s3].max(), abs=1e-4)
     assert not last.reaches_target
     assert f"the {h8s3.sum()} validation EAS after h8s3 cannot support a suppression of 1,000,000" in last.how
     assert last.how in trained.stdout

@@ -37,6 +37,6 @@ def bulk_of_scores(pipeline: Pipeline, samples: dict[str, Events]) -> tuple[dict
 def _scores(pipeline: Pipeline, events: Events) -> Columns:
     """Minus infinity where a stage did not run."""
     verdicts = pipeline.judge(events, cascade=False)
-    hits = np.where(verdicts.n_signal_hits < 0, np.nan, verdicts.n_signal_hits)
-    columns = {"eas_logit": verdicts.eas_logit, "n_signal_hits": hits, "nu_logit": verdicts.nu_logit}
+    hits = np.where(verdicts.rows.n_signal_hits < 0, np.nan, verdicts.rows.n_signal_hits)
+    columns = {"eas_logit": verdicts.rows.eas_logit, "n_signal_hits": hits, "nu_logit": verdicts.rows.nu_logit}
     return Columns({name: np.nan_to_num(column, nan=-np.inf) for name, column in columns.items()})

@@ -10,7 +10,7 @@ from gvdnn.evaluation.drawing import STAGE_LABELS, add_legend, as_sample
 from gvdnn.evaluation.study import LOGITS, NUMBERS, TEXTS, Metrics, Study
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import FEATURES, Events
-from gvdnn.pipeline.predictions import Status
+from gvdnn.pipeline.status import Status
 from gvdnn.reconstruction.track_fit import angles_of, fit_tracks
 from gvdnn.reports.page import Block, Plot, Table
 from gvdnn.reports.style import GREY, panels
@@ -77,7 +77,7 @@ def without_one_hit(study: Study, event: Events) -> Metrics:
         "hits": n_hits,
         "tried": len(removed),
         "overturning": np.sort(removed[verdicts.status != Status.candidate]),
-        "lowest_nu_logit": np.fmin.reduce(verdicts.nu_logit),
+        "lowest_nu_logit": np.fmin.reduce(verdicts.rows.nu_logit),
     }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS, percent
 from gvdnn.evaluation.study import Metrics, Study, Tally
 from gvdnn.pipeline.cascade import MAX_HITS
-from gvdnn.pipeline.predictions import Status
+from gvdnn.pipeline.status import Status
 from gvdnn.reports.page import Block, Table
 from gvdnn.statistics.estimates import Proportion
 from gvdnn.statistics.tails import Estimate

@@ -16,7 +16,7 @@ from gvdnn.events.selection import Selection, count_clustered
 from gvdnn.events.table import FEATURES, Array, Columns, Events, constant
 from gvdnn.pipeline.card import StageName
 from gvdnn.pipeline.cascade import Pipeline
-from gvdnn.pipeline.predictions import Status
+from gvdnn.pipeline.status import Status
 from gvdnn.samples.settings import sampling_rank
 from gvdnn.statistics.tails import Scores
 from gvdnn.statistics.thresholds import passes
@@ -155,7 +155,7 @@ class Study:
 
     def judged(self, events: Events) -> Events:
         verdicts, rows = self.pipeline.judge(events, cascade=False), events.rows
-        events = events.with_hits(logit=verdicts.hit_scores[:, 0], predicted_t_res=verdicts.hit_scores[:, 1])
+        events = events.with_hits(logit=verdicts.hits.hit_logit, predicted_t_res=verdicts.hits.hit_t_res)
         flags = dict.fromkeys(FLAGS, np.zeros(len(events), bool))
         if self.selection:
             flags["common"] = self.selection.passes(events, self.signal(events))
@@ -179,10 +179,10 @@ class Study:
             **{name: flag & (verdicts.status > Status.too_many_hits) for name, flag in flags.items()},
             **{name: rows.get(name, unknown).astype(np.float32) for name in ("energy", "zenith", "azimuth")},
             status=verdicts.status,
-            eas_logit=verdicts.eas_logit,
-            nu_logit=verdicts.nu_logit,
-            n_signal_hits=verdicts.n_signal_hits.astype(np.int16),
-            n_signal_strings=verdicts.n_signal_strings,
+            eas_logit=verdicts.rows.eas_logit,
+            nu_logit=verdicts.rows.nu_logit,
+            n_signal_hits=verdicts.rows.n_signal_hits.astype(np.int16),
+            n_signal_strings=verdicts.rows.n_signal_strings,
         )
 
 

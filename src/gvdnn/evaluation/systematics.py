@@ -14,7 +14,7 @@ from gvdnn.events.calibration import Calibration, distorted
 from gvdnn.events.distortions import EFFECTS, Distortions, lacking
 from gvdnn.events.table import Columns, Events
 from gvdnn.io.part import CHUNK_EVENTS
-from gvdnn.pipeline.predictions import Status
+from gvdnn.pipeline.status import Status
 from gvdnn.reports.page import Block, Plot, Table
 from gvdnn.reports.style import GREY, panels
 from gvdnn.statistics.estimates import Proportion

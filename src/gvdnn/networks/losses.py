@@ -9,7 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 from gvdnn.core.registry import Registry
 from gvdnn.networks.models import T_RES_SCALE
 
-# Each takes logits, boolean labels and weights, all of one shape, and then its own options by name. It gives their mean.
+# Each takes logits, boolean labels and weights, all of one shape, and then its own options by name. It gives a mean.
 LOSSES = Registry[Callable[..., Tensor]]("loss")
 
 

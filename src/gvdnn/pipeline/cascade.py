@@ -16,20 +16,19 @@ from gvdnn.core.devices import find_device, naming_device
 from gvdnn.core.errors import UserError
 from gvdnn.core.threads import in_threads
 from gvdnn.events.arrays import from_awkward
+from gvdnn.events.conventions import Conventions
 from gvdnn.events.detector import Detector
 from gvdnn.events.plausibility import MARGIN, Footprint, refuse_implausible
 from gvdnn.events.prepare import prepare
 from gvdnn.events.selection import Selection, count_strings
 from gvdnn.events.table import FEATURES, Array, Events
 from gvdnn.io.part import CHUNK_EVENTS
-from gvdnn.events.conventions import Conventions
-from gvdnn.statistics.estimates import Proportion
 from gvdnn.pipeline.folder import conventions_of
 from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, in_cascade_order
-from gvdnn.pipeline.status import Status
 from gvdnn.pipeline.predictions import Verdicts, as_table
-from gvdnn.pipeline.scores import score
 from gvdnn.pipeline.stage import Stage, load_stages
+from gvdnn.pipeline.status import Status
+from gvdnn.statistics.estimates import Proportion
 from gvdnn.statistics.thresholds import passes
 
 MAX_HITS = 4096  # attention takes memory as the square of the hits: about 0.7 GB here

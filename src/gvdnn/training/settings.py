@@ -17,7 +17,7 @@ from gvdnn.core.settings import Settings
 from gvdnn.core.tracking import Tracking
 from gvdnn.events.selection import Selection
 from gvdnn.io.reading import Reading
-from gvdnn.networks.architecture import Architecture
+from gvdnn.networks.architecture import Architecture, LightconeInput
 from gvdnn.pipeline.card import StageName
 from gvdnn.samples.settings import ClassName, Data
 from gvdnn.simulation.settings import Simulation
@@ -168,7 +168,7 @@ class Training(Reading):
         for name, recipe in self.encoder.items():
             embedding, of_hits = recipe.architecture.embedding, name == "noise_filter"
             # A screen learns from the labels of hits, and scores those that attention leaves out.
-            if embedding.kind == "lightcone" and (embedding.screen is not None) != of_hits:
+            if isinstance(embedding, LightconeInput) and (embedding.screen is not None) != of_hits:
                 raise ValueError(f"encoder.{name} {'needs a' if of_hits else 'cannot have a'} screen")
             if recipe.side_tasks and of_hits:
                 raise ValueError(f"encoder.{name} cannot have side_tasks")

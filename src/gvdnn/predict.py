@@ -12,7 +12,7 @@ def predict(config: Config, output: Path) -> None:
 
         predict_anais(config, output)
     else:
-        from gvdnn.scoring.job import score_files
+        from gvdnn.scoring.baikal import score_files
 
         score_files(config, output)
 

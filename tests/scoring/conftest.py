@@ -1,22 +1,18 @@
 import pandas as pd
 import pytest
-from support import config_of, simulated
+from support import simulated
 
-from gvdnn.core.output import output_folder
+import gvdnn
 from gvdnn.io.parquet import write_events
-from gvdnn.scoring.job import score_files
 
 
 @pytest.fixture
-def predict(trained, tmp_path, monkeypatch):
+def predict(tmp_path, monkeypatch):
     """The command, in this process. It gives the table that a user would read."""
     monkeypatch.chdir(tmp_path)
 
-    def run(*overrides, output="out"):
-        config = config_of("predict", f"model={trained.model}", *overrides)
-        with output_folder(tmp_path / output, config):
-            score_files(config, tmp_path / output)
-        return pd.read_parquet(tmp_path / output)
+    def run(*overrides, model="pretrained", output="out"):
+        return pd.read_parquet(gvdnn.run("predict", *overrides, model=model, output=output).output)
 
     return run
 

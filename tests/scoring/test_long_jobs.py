@@ -17,6 +17,7 @@ from support import peak_memory, simulated
 
 from gvdnn import UserError
 from gvdnn.io.parquet import write_events
+from gvdnn.pipeline.stage import PRETRAINED
 
 # Starting and killing a cluster leaves sockets for the garbage collector to close.
 cluster_test = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
@@ -38,8 +39,8 @@ def shard_times(tmp_path):
     return {path.name: path.stat().st_mtime_ns for path in tmp_path.glob("out/*.parquet")}
 
 
-def test_a_killed_job_is_finished_by_the_same_command(predict, many, trained, tmp_path, capsys):
-    command = [sys.executable, "-m", "gvdnn.predict", f"model={trained.model}", "input=many", "output=out"]
+def test_a_killed_job_is_finished_by_the_same_command(predict, many, tmp_path, capsys):
+    command = [sys.executable, "-m", "gvdnn.predict", "model=pretrained", "input=many", "output=out"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and len(receipts(tmp_path)) < 2:
             time.sleep(0.01)
@@ -63,9 +64,9 @@ def test_a_missing_shard_is_reported_and_only_it_is_scored_again(predict, inputs
 
 
 @pytest.mark.parametrize("change", ["model", "input", "new input", "setting"])
-def test_old_scores_are_never_mixed_with_new_ones(predict, inputs, trained, tmp_path, change):
-    shutil.copytree(trained.model, tmp_path / "model")
-    predict("input=in", "model=model")
+def test_old_scores_are_never_mixed_with_new_ones(predict, inputs, tmp_path, change):
+    shutil.copytree(PRETRAINED, tmp_path / "model")
+    predict("input=in", model="model")
     before = {path: path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file()}
     if change == "model":
         card = json.loads((tmp_path / "model/eas_suppression.json").read_text())
@@ -75,7 +76,7 @@ def test_old_scores_are_never_mixed_with_new_ones(predict, inputs, trained, tmp_
         write_events(simulated("exp", 300), inputs / ("eas.parquet" if change == "input" else "more.parquet"))
     causes = {"model": "another model", "input": "eas.parquet has changed", "new input": "more.parquet is new"}
     with pytest.raises(UserError, match=causes.get(change, "hits=False, not True")):
-        predict("input=in", "model=model", f"hits={change == 'setting'}")
+        predict("input=in", f"hits={change == 'setting'}", model="model")
     assert {path: path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file()} == before
 
 
@@ -108,8 +109,8 @@ def test_a_run_that_reads_nothing_leaves_the_output_free(predict, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_local_cluster_by_one_override_gives_the_same_rows(predict, inputs, trained, gvdnn):
-    result = gvdnn("predict", f"model={trained.model}", "input=in", "dask=local", "output=cluster")
+def test_a_local_cluster_by_one_override_gives_the_same_rows(predict, inputs, gvdnn):
+    result = gvdnn("predict", "model=pretrained", "input=in", "dask=local", "output=cluster")
     assert result.returncode == 0, result.stderr
     pd.testing.assert_frame_equal(pd.read_parquet("cluster"), predict("input=in"), atol=1e-4)
 
@@ -139,13 +140,13 @@ def test_a_worker_killed_midway_loses_no_event_and_repeats_none(predict, many, t
     pd.testing.assert_frame_equal(table, predict("input=many", output="alone"), atol=1e-4)
 
 
-def test_peak_memory_is_flat_from_2_to_20_files(trained, tmp_path):
+def test_peak_memory_is_flat_from_2_to_20_files(tmp_path):
     write_events(simulated("exp", 2000), tmp_path / "events.parquet")
     peaks = []
     for n_files in (2, 20):
         (folder := tmp_path / f"{n_files}").mkdir()
         for number in range(n_files):
             os.link(tmp_path / "events.parquet", folder / f"{number}.parquet")
-        arguments = (f"model={trained.model}", f"input={folder}", f"output={folder}-out", "cascade=false", "hits=true")
+        arguments = ("model=pretrained", f"input={folder}", f"output={folder}-out", "cascade=false", "hits=true")
         peaks.append(peak_memory("-m", "gvdnn.predict", *arguments))
     assert peaks[1] < 1.15 * peaks[0] < 2e9

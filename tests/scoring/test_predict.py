@@ -12,6 +12,7 @@ import gvdnn
 from gvdnn.events.table import constant
 from gvdnn.io import shards
 from gvdnn.io.parquet import write_events
+from gvdnn.pipeline.stage import PRETRAINED
 
 COLUMNS = {"source", "entry", "cluster", "event_id", "n_hits", "status", "eas_logit", "n_signal_hits"}
 COLUMNS |= {"n_signal_strings", "nu_logit", "candidate"}
@@ -21,9 +22,9 @@ def summary(tmp_path):
     return json.loads((tmp_path / "out/_summary.json").read_text())
 
 
-def test_the_command_and_the_python_api_give_the_same_table(predict, inputs, trained):
+def test_the_command_and_the_python_api_give_the_same_table(predict, inputs):
     table = predict("input=in", "hits=true", "cascade=false")
-    direct = gvdnn.Pipeline.load(trained.model)(gvdnn.read("in"), hits=True, cascade=False)
+    direct = gvdnn.Pipeline.load("pretrained")(gvdnn.read("in"), hits=True, cascade=False)
     assert COLUMNS | {"hit_index", "hit_logit", "hit_t_res"} <= set(table) == set(direct.fields)
     assert table.eas_logit.dtype == table.nu_logit.dtype == np.float32
     for name in ("source", "entry", "event_id", "status"):
@@ -32,11 +33,11 @@ def test_the_command_and_the_python_api_give_the_same_table(predict, inputs, tra
     np.testing.assert_allclose(np.concatenate(table.hit_logit), ak.flatten(direct.hit_logit), atol=1e-4)
 
 
-def test_the_summary_counts_the_table_and_says_how_many_false_candidates_to_expect(predict, inputs, trained, capsys):
+def test_the_summary_counts_the_table_and_says_how_many_false_candidates_to_expect(predict, inputs, capsys):
     table, stored = predict("input=in"), summary(inputs.parent)
     assert stored["statuses"] == table.status.value_counts().to_dict()
     assert list(stored["cut_flow"].values())[-1] == table.candidate.sum() > 0
-    rate = json.loads((trained.model / "nu_selection.json").read_text())["metrics"]["eas_passing_of_triggers"]
+    rate = json.loads((PRETRAINED / "nu_selection.json").read_text())["metrics"]["eas_passing_of_triggers"]
     assert stored["false_candidates"]["at_most"] == pytest.approx(900 * rate["high"])
     printed = capsys.readouterr().out
     assert "Cut flow of simulated events" in printed
@@ -95,12 +96,12 @@ def test_reconstructed_data_keeps_its_header_and_quality(predict, shared_data):
     assert table.time_ns[1] == 1612137600_570908047
 
 
-def test_another_telescope_is_refused_by_name(predict, trained, shared_data):
+def test_another_telescope_is_refused_by_name(predict, shared_data):
     orca = shared_data / "km3net/orca6_numu.root"
     with pytest.raises(gvdnn.UserError, match="the model is for the detector baikal, not orca6"):
         predict(f"input={orca}", "format=km3net")
     with pytest.raises(gvdnn.UserError, match="the model is for the detector baikal, not orca6"):
-        gvdnn.Pipeline.load(trained.model)(gvdnn.read(orca, format="km3net")[:5])
+        gvdnn.Pipeline.load("pretrained")(gvdnn.read(orca, format="km3net")[:5])
 
 
 def test_the_root_tree_has_the_same_columns(predict, inputs):

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
-
-import torch
+from pathlib import Path
+from typing import Any
 
 from gvdnn.core.console import say
-from gvdnn.core.errors import UserError
-from gvdnn.scoring.tasks import Job, Receipt, Task, score_task
+from gvdnn.core.errors import FileError, UserError
+from gvdnn.scoring.scorer import TableMaker, Task
+from gvdnn.scoring.tasks import Receipt, run_task
 
 try:
     import distributed
@@ -23,28 +23,35 @@ IN_FLIGHT = 4096  # tasks; more than any cluster has workers, and few enough tha
 MALLOC_SETTING = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
 
 
-def score_on_cluster(job: Job, tasks: Iterator[Task], dask: str, workers: int | None) -> Iterator[tuple[Task, Receipt]]:
-    """Receipts as they come. Dask gives a lost worker's tasks to the others."""
+def run_on_cluster(
+    maker: TableMaker[Any], tasks: Iterator[Task[Any]], output: Path, dask: str, workers: int | None
+) -> Iterator[tuple[Task[Any], Receipt | FileError]]:
+    """Yield the results as they come. Dask gives a lost worker's tasks to the others."""
     with ExitStack() as stack:
-        address = stack.enter_context(_local_cluster(job, workers)) if dask == "local" else dask
+        address = dask
+        if dask == "local":
+            address = stack.enter_context(_local_cluster(workers or maker.n_local_workers(CPU_COUNT)))
         try:
             client = stack.enter_context(distributed.Client(address, set_as_default=False))
         except (OSError, ValueError) as error:
             raise UserError(f"dask={dask}: no scheduler answers there ({error})") from None
         if not client.scheduler_info()["workers"]:
             say(f"The scheduler at {dask} has no workers yet; scoring starts when one joins.")
-        running: dict[distributed.Future, Task] = {}
+        running: dict[distributed.Future, Task[Any]] = {}
         finished = distributed.as_completed(loop=client.loop)
 
-        def collect() -> tuple[Task, Receipt]:
+        def collect() -> tuple[Task[Any], Receipt | FileError]:
             task = running.pop(future := next(finished))
             try:
                 return task, future.result()
             except distributed.KilledWorker:
-                return task, Receipt(failures=[f"{task.part.name}: every worker that tried to score it died"])
+                raise UserError(
+                    f"every worker that tried to score {task.part.name} died, most likely for lack of memory; "
+                    "the same command goes on from here"
+                ) from None
 
         for task in tasks:
-            running[future := client.submit(_on_worker, job, task, pure=False)] = task
+            running[future := client.submit(_on_worker, maker, task, output, pure=False)] = task
             finished.add(future)
             while finished.has_ready() or len(running) >= IN_FLIGHT:
                 yield collect()
@@ -52,12 +59,11 @@ def score_on_cluster(job: Job, tasks: Iterator[Task], dask: str, workers: int | 
             yield collect()
 
 
-def _local_cluster(job: Job, workers: int | None) -> distributed.LocalCluster:
-    """One single-threaded process for each core or GPU. It listens on this machine only."""
-    n_gpus = 0 if job.device == "cpu" else torch.cuda.device_count()
+def _local_cluster(n_workers: int) -> distributed.LocalCluster:
+    """Start single-threaded processes that listen on this machine only."""
     with dask_config.set({MALLOC_SETTING: None}):
         return distributed.LocalCluster(
-            n_workers=workers or n_gpus or CPU_COUNT,
+            n_workers=n_workers,
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
@@ -67,9 +73,6 @@ def _local_cluster(job: Job, workers: int | None) -> distributed.LocalCluster:
         )
 
 
-def _on_worker(job: Job, task: Task) -> Receipt:
-    """Workers that are numbered, as a local cluster's are, share out their machine's GPUs."""
-    name = distributed.get_worker().name
-    if job.device in ("auto", "cuda") and isinstance(name, int) and (n_gpus := torch.cuda.device_count()):
-        job = replace(job, device=f"cuda:{name % n_gpus}")
-    return score_task(job, task)
+def _on_worker(maker: TableMaker[Any], task: Task[Any], output: Path) -> Receipt | FileError:
+    name = distributed.get_worker().name  # a local cluster numbers its workers
+    return run_task(maker.on_worker(name) if isinstance(name, int) else maker, task, output)

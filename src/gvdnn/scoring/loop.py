@@ -1,0 +1,171 @@
+"""A scoring job: every input event through a scorer and into the output, once, however often it is killed."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import PositiveInt, model_validator
+
+from gvdnn.core.console import progress, say
+from gvdnn.core.errors import FileError, collecting_failures, naming_file, raise_for
+from gvdnn.core.output import write_json
+from gvdnn.core.settings import Settings
+from gvdnn.io.shards import write_shards
+from gvdnn.io.sources import Source
+from gvdnn.scoring.ledger import SUMMARY, Ledger
+from gvdnn.scoring.root_file import RootFileState, update_root_file
+from gvdnn.scoring.scorer import Failure, Notes, Scored, Scorer, TableMaker, Task
+from gvdnn.scoring.tasks import Receipt, run_task, source_number
+
+Maker = TypeVar("Maker", bound=TableMaker[Any])
+
+
+class LoopSettings(Settings):
+    """The keys of `conf/predict.yaml` that hold for every model."""
+
+    root: bool
+    task_size: PositiveInt
+    dask: str | None
+    workers: PositiveInt | None
+
+    @classmethod
+    def of(cls, config: dict[str, Any]) -> Self:
+        return cls.parse({key: config[key] for key in cls.model_fields})
+
+    @model_validator(mode="after")
+    def _workers_are_local(self) -> Self:
+        if self.workers and self.dask != "local":
+            raise ValueError("workers= goes with dask=local")
+        return self
+
+
+@dataclass(frozen=True)
+class Completeness:
+    """The keys of `_summary.json` that hold for every model."""
+
+    complete: bool
+    failures: list[str]
+    passed_over: list[str]  # files under the input that are not scored, each with the reason
+    root_file: RootFileState  # outdated if it is that of an earlier attempt
+
+
+def score(scorer: Scorer[Any, Any], sources: Sequence[Source], settings: LoopSettings, output: Path) -> None:
+    """Score what `output` still lacks. A bad file does not hold up the others, and raises an error at the end."""
+    sources = [source for source in sources if not source.path.resolve().is_relative_to(output.resolve())]
+    scorer, scored = run_tasks(scorer, sources, settings, output)
+    failures = [failure.message for failure in scored.failures] or scorer.faults(scored)
+    root_file = update_root_file(scored, scorer.nullable_flags, is_wanted=settings.root)
+    summary = scorer.summarise(scored)
+    completeness = Completeness(not failures, failures, scored.passed_over, root_file)
+    write_json(output / SUMMARY, asdict(completeness) | asdict(summary))
+    scorer.show(summary)
+    say(f"The predictions are in {output}{', and lack the input named below.' if scored.failures else ''}")
+    raise_for(failures)
+
+
+def run_tasks(
+    maker: Maker, sources: Sequence[Source], settings: LoopSettings, output: Path, description: str = "scoring"
+) -> tuple[Maker, Scored]:
+    """Run the tasks that `output` still lacks. Return what `maker.begin` gave, and what the folder then holds.
+
+    A scorer that needs a first pass over all events calls this in its `begin`, on a subfolder.
+    """
+    ledger = Ledger(output, maker.identity, {**maker.settings, "task_size": settings.task_size}, sources)
+    try:
+        maker = maker.begin(output)
+        attempt = Attempt(maker, settings, ledger)
+        attempt.run(description)
+        shards = ledger.close(attempt.planned, attempt.failed)
+        if not shards:
+            raise_for([failure.message for failure in attempt.failures])
+    except Exception:
+        ledger.abandon_if_empty()
+        raise
+    schema = maker.schema()
+    shards = shards or write_shards([schema.empty_table()], output)  # without events, the table still has its columns
+    notes = [ledger.receipts[name].notes for name in sorted(ledger.receipts)]
+    passed_over = [f"{source}: it gave no rows, and is no longer among the input" for source in ledger.withdrawn]
+    return maker, Scored(output, shards, schema, notes, attempt.failures, passed_over)
+
+
+class Attempt:
+    """One pass over the input, which runs the tasks that have no receipt yet."""
+
+    def __init__(self, maker: TableMaker[Any], settings: LoopSettings, ledger: Ledger) -> None:
+        self.maker, self.settings, self.ledger = maker, settings, ledger
+        self.planned: set[str] = set()  # the names of the tasks
+        self.failed: dict[int, list[str]] = defaultdict(list)  # the messages, by the input's number
+        self._n_tasks: dict[int, int] = {}  # of each input whose parts could all be opened
+        self._parts: set[Hashable] = set()
+        self._unopened: set[Path] = set()
+        self._alarms: set[Hashable] = set()
+
+    @property
+    def failures(self) -> list[Failure]:
+        sources = self.ledger.sources
+        return [Failure(str(sources[n]), text) for n in sorted(self.failed) for text in dict.fromkeys(self.failed[n])]
+
+    def run(self, description: str) -> None:
+        for receipt in self.ledger.receipts.values():
+            self._say_alarms(receipt.notes)
+        if n_kept := sum(receipt.n_events for receipt in self.ledger.receipts.values()):
+            say(f"{n_kept:,} events had been scored before, and are kept.")
+        output, dask = self.ledger.output.absolute(), self.settings.dask
+
+        with progress(description) as bar:
+
+            def missing() -> Iterator[Task[Any]]:
+                for place, number in enumerate(self.ledger.sources, 1):
+                    bar.set_postfix_str(f"file {place} of {len(self.ledger.sources)}", refresh=False)
+                    for task in self._plan(number):
+                        if task.name not in self.ledger.receipts:
+                            self.ledger.reopen()
+                            yield task
+
+            results: Iterator[tuple[Task[Any], Receipt | FileError]]
+            if dask:
+                from gvdnn.scoring.workers import run_on_cluster
+
+                results = run_on_cluster(self.maker, missing(), output, dask, self.settings.workers)
+            else:
+                results = ((task, run_task(self.maker, task, output, bar.update)) for task in missing())
+            for task, result in results:
+                if isinstance(result, FileError):
+                    self.failed[task.source_number].append(str(result))
+                    continue
+                self.ledger.record(task, result, self._n_tasks.get(task.source_number))
+                self._say_alarms(result.notes)
+                if dask:
+                    bar.update(result.n_events)
+
+    def _plan(self, number: int) -> list[Task[Any]]:
+        """Return the tasks of one input, without the parts that an earlier one has named, as in [a.h5:x, a.h5]."""
+        source, tasks = self.ledger.sources[number], []
+        failures: list[str] = []
+        with collecting_failures(failures):
+            if source.path.resolve() in self._unopened:  # it is not known which of its parts belong to that input
+                raise FileError(f"{source}: waits for the other input that names this file")
+            for part_number, part in enumerate(self.maker.parts(source)):
+                if part.name not in self._parts:
+                    self._parts.add(part.name)
+                    with collecting_failures(failures), naming_file(part.name):
+                        spans = part.spans(self.settings.task_size)
+                        tasks += [Task(number, part_number, n, part, span) for n, span in enumerate(spans)]
+        if not failures:
+            self._n_tasks[number] = len(tasks)
+        else:
+            self._unopened.add(source.path.resolve())
+            if self.ledger.is_finished(number):
+                self.planned.update(name for name in self.ledger.receipts if source_number(name) == number)
+            else:
+                self.failed[number] += failures
+        self.planned.update(task.name for task in tasks)
+        return tasks
+
+    def _say_alarms(self, notes: Notes) -> None:
+        for key, text in self.maker.alarms(notes).items():
+            if key not in self._alarms:
+                self._alarms.add(key)
+                say(text)

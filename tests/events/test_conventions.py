@@ -125,6 +125,14 @@ def test_nothing_is_said_of_no_events_or_tiny_ones(conventions):
     assert not conventions.mismatches(events.keep_hits(events.hit_numbers() < 3))
 
 
+def test_excluded_runs_are_not_judged(conventions):
+    events = simulated("eas", 300)
+    excluded = np.arange(300) < 200
+    events = events.with_hits(q=np.where(events.per_hit(excluded), 0, events.hits.q))
+    assert conventions.mismatches(events)
+    assert not conventions.mismatches(events.with_rows(excluded=excluded))
+
+
 def test_a_model_expects_its_own_conventions_whatever_they_are():
     plain = simulated("eas", 300)
     own = doubled(changed(z=lambda hits: -hits.z, q=lambda hits: 0 * hits.q + 1, t=lambda hits: hits.t / 5)(plain))

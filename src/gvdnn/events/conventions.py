@@ -135,9 +135,12 @@ class Conventions(Settings):
 
 
 def _choose(events: Events, limit: int) -> Array:
-    """Return the indices of at most `limit` events that have enough hits to be judged."""
-    (large,) = (events.n_hits >= FIRST_HITS).nonzero()
-    return large if len(large) <= limit else large[np.arange(limit) * len(large) // limit]
+    """Return the indices of at most `limit` events that would be scored and have enough hits to be judged."""
+    usable = events.n_hits >= FIRST_HITS
+    for flag in events.rows.only("excluded", "outside").values():
+        usable &= ~flag
+    (index,) = usable.nonzero()
+    return index if len(index) <= limit else index[np.arange(limit) * len(index) // limit]
 
 
 def measure(events: Events, chosen: Array) -> Columns:

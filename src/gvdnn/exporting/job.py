@@ -4,68 +4,85 @@ import logging
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnxruntime
 import torch
 
+from gvdnn.core.config import Config
 from gvdnn.core.console import progress, say, show_table
 from gvdnn.core.errors import UserError
 from gvdnn.core.output import atomic, write_json
 from gvdnn.core.settings import Settings
 from gvdnn.events.light import GROUP_VELOCITY
+from gvdnn.events.plausibility import Footprint
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import FEATURES, Array, Columns, Events
-from gvdnn.exporting.graphs import GRAPHS, Graph
-from gvdnn.pipeline.cascade import Pipeline
+from gvdnn.exporting.graphs import Graph
+from gvdnn.pipeline.card import Threshold
+from gvdnn.pipeline.cascade import SIMULATED_NOTICE, Pipeline
 
 FORMAT_VERSION = 1  # of export.json
 OPSET = 18
 LENGTHS = (*range(65), 100, 200, 400, 1200)
 TOLERANCE = 1e-3  # absolute up to 1, and relative beyond
-DESCRIBED = {"threshold", "selection", "min_hits", "detector", "weights_sha256"}  # of a card
 
 
 class Exporting(Settings):
     model: Path
 
 
-def export_model(config: dict[str, Any], output: Path) -> None:
+class ExportedStage(Settings):
+    """A stage's entry in export.json."""
+
+    detector: Footprint
+    threshold: Threshold
+    selection: str
+    min_hits: int
+    weights_sha256: str
+    inputs: list[str]
+    outputs: list[str]
+    trained_on_simulated_events: bool
+    largest_difference: float  # from torch, on the trial events
+
+
+def export_model(config: Config, output: Path) -> None:
     model = Exporting.parse(config).model
     pipeline = Pipeline.load(model, "cpu")
-    cases = [(hits, _expected(pipeline, hits)) for hits in _trial_events(pipeline.detector.half_size)]
-    files, described = {}, dict[str, dict[str, Any]]()
+    trials = [_with_scores(pipeline, hits) for hits in _trial_events(pipeline.detector.half_size)]
+    files, stages = {}, {}
     with progress("exporting", len(pipeline.stages), "stages") as bar:
         for name, stage in pipeline.stages.items():
-            graph, simulated = GRAPHS[name](pipeline.stages, name).eval(), stage.card.trained_on.simulated
-            files[name] = as_onnx(graph, "Trained on events simulated by gvdnn." * simulated)
-            if not (difference := largest_difference(files[name], graph, cases)) <= TOLERANCE:
+            card, graph = stage.card, Graph(pipeline.stages, name).eval()
+            files[name] = as_onnx(graph, SIMULATED_NOTICE if card.trained_on.simulated else "")
+            if not (difference := largest_difference(files[name], graph, trials)) <= TOLERANCE:
                 raise UserError(f"{model}: the graph of {name} differs from torch by {difference:.2g}; none is written")
-            described[name] = stage.card.model_dump(mode="json", include=DESCRIBED) | {
-                "inputs": graph.inputs,
-                "outputs": graph.outputs,
-                "trained_on_simulated_events": simulated,
-                "largest_difference": difference,
-            }
+            stages[name] = ExportedStage(
+                detector=card.detector,
+                threshold=card.threshold,
+                selection=card.selection,
+                min_hits=card.min_hits,
+                weights_sha256=card.weights_sha256,
+                inputs=graph.inputs,
+                outputs=list(graph.outputs),
+                trained_on_simulated_events=card.trained_on.simulated,
+                largest_difference=difference,
+            )
             bar.update()
     for name, content in files.items():
         with atomic(output / f"{name}.onnx") as partial:
             partial.write_bytes(content)
-    write_json(output / "export.json", {"format_version": FORMAT_VERSION, "stages": described})
+    entries = {name: stage.model_dump(mode="json") for name, stage in stages.items()}
+    write_json(output / "export.json", {"format_version": FORMAT_VERSION, "stages": entries})
 
     rows = [
-        (
-            f"{name}.onnx",
-            *(", ".join(about[side]) for side in ("inputs", "outputs")),
-            f"{about['largest_difference']:.1e}",
-        )
-        for name, about in described.items()
+        (f"{name}.onnx", ", ".join(stage.inputs), ", ".join(stage.outputs), f"{stage.largest_difference:.1e}")
+        for name, stage in stages.items()
     ]
-    title = f"Checked against torch on {len(cases)} events of {LENGTHS[0]} to {LENGTHS[-1]:,} hits"
+    title = f"Checked against torch on {len(trials)} events of {LENGTHS[0]} to {LENGTHS[-1]:,} hits"
     show_table(title, ("graph", "takes", "gives", "largest difference"), rows)
-    if any(about["trained_on_simulated_events"] for about in described.values()):
-        say("The model was trained on events simulated by gvdnn, not on a collaboration's Monte Carlo.")
+    for notice in pipeline.notices:
+        say(notice)
     say(f"The graphs are in {output}, with their thresholds in export.json.")
 
 
@@ -90,27 +107,29 @@ def as_onnx(graph: Graph, note: str) -> bytes:
     return bytes(program.model_proto.SerializeToString())
 
 
-def largest_difference(content: bytes, graph: Graph, cases: list[tuple[Array, Columns]]) -> float:
-    """NaN if one of the two gives a score where the other gives none."""
+def largest_difference(content: bytes, graph: Graph, trials: list[Columns]) -> float:
+    """Run a graph on the trial events. The result is NaN if it gives a score where torch gives none, or the reverse."""
     session, differences = onnxruntime.InferenceSession(content), []
-    for hits, expected in cases:
-        results = session.run(None, Columns(expected, hits=hits).only(*graph.inputs))
-        for result, truth in zip(results, expected.only(*graph.outputs).values(), strict=True):
-            differences.append(
-                (np.abs(result - truth) / np.fmax(np.abs(truth), 1))[~(np.isnan(result) & np.isnan(truth))]
-            )
+    for trial in trials:
+        for name, result in zip(graph.outputs, session.run(None, trial.only(*graph.inputs)), strict=True):
+            scored = ~(np.isnan(result) & np.isnan(trial[name]))
+            differences.append((np.abs(result - trial[name]) / np.fmax(np.abs(trial[name]), 1))[scored])
     return float(np.concatenate(differences).max(initial=0))
 
 
-def _expected(pipeline: Pipeline, hits: Array) -> Columns:
+def _with_scores(pipeline: Pipeline, hits: Array) -> Columns:
+    """Return one event's hits and torch's scores, under the names that the graphs take and give."""
     events = prepare(Events(np.array([0, len(hits)]), Columns(zip(FEATURES, hits.T, strict=True)), Columns()))
-    verdicts, scores = pipeline.judge(events, cascade=False), np.full((2, len(hits)), np.nan, np.float32)
-    scores[:, events.hits.index] = verdicts.hit_scores.T
-    return Columns(eas_logit=verdicts.eas_logit, hit_logit=scores[0], hit_t_res=scores[1], nu_logit=verdicts.nu_logit)
+    verdicts = pipeline.judge(events, cascade=False)
+    trial = Columns(verdicts.rows, hits=hits)
+    for name, scores in verdicts.hits.items():
+        trial[name] = np.full(len(hits), np.nan, np.float32)
+        trial[name][events.hits.index] = scores
+    return trial
 
 
 def _trial_events(half_size: tuple[float, float, float]) -> Iterator[Array]:
-    """A flash of light amid noise, on a late clock with whole ticks, so that times tie. Some have damaged hits."""
+    """Yield flashes amid noise, on a late clock with whole ticks, so that times tie. Some have damaged hits."""
     random = np.random.default_rng(0)
     for length in LENGTHS:
         strings = random.uniform(-1, 1, (8, 2)) * half_size[:2]

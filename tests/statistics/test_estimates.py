@@ -1,10 +1,14 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ks_2samp, mannwhitneyu
 
-from gvdnn.statistics.estimates import Proportion
+from gvdnn.statistics.comparisons import area_under_curve, kolmogorov_distance
+from gvdnn.statistics.cut_flow import at_the_end, counted_flow, weighted_flow
+from gvdnn.statistics.estimates import Estimate, Proportion, poisson
 from gvdnn.statistics.thresholds import threshold_at_recall, threshold_at_suppression
 
 logits = st.lists(st.integers(-20, 60), min_size=1, max_size=200).map(lambda values: np.float32(values))
@@ -53,3 +57,28 @@ def test_light_events_in_the_tail_do_not_vouch_for_heavy_ones():
     weights = np.where(scores >= 1000, 1e-4, 1)
     assert not threshold_at_suppression(scores, weights, 1e6)[1]
     assert Proportion.weighted(scores >= 1995, weights).high == pytest.approx(Proportion.of(0, 1000).high, rel=0.01)
+
+
+def test_an_estimate_is_written_with_its_interval_or_as_a_limit():
+    assert f"{Estimate(2, 1, 4).times(10):.0f}" == "20 (10 to 40)"
+    assert f"{Estimate(0.5, 0.25, 1).inverse():.0f}" == "2 (1 to 4)"
+    assert f"{Proportion.of(0, 1000).inverse():.0f}" == "at least 334"
+    assert f"{poisson(0).limit_if_zero():.1f}" == "at most 3.0"
+    assert f"{Proportion.of(1, 4)}" == "25.00% (1.27% to 75.14%)"
+
+
+def test_a_cut_flow_from_counts_is_that_from_events_of_equal_weight():
+    cuts, counts = {1: "first", 3: "second"}, {0: 5, 1: 10, 3: 20, 4: 65}
+    counted = counted_flow(cuts, counts)
+    assert {cut: left.as_counts() for cut, left in counted.items()} == {"first": "85 of 100", "second": "65 of 100"}
+    weighted = weighted_flow(cuts, np.repeat(list(counts), list(counts.values())), np.full(100, 0.2))
+    assert astuple(at_the_end(weighted)) == pytest.approx(astuple(counted["second"]))
+
+
+def test_the_kolmogorov_distance_and_the_auc_agree_with_scipy():
+    random = np.random.default_rng(0)
+    low, high, repeats = random.poisson(5, 300), random.poisson(6, 200), random.integers(1, 4, 300)
+    unrolled = low.repeat(repeats)
+    assert kolmogorov_distance(low, high, repeats) == pytest.approx(ks_2samp(unrolled, high).statistic)
+    auc = mannwhitneyu(high, unrolled).statistic / len(high) / len(unrolled)
+    assert area_under_curve(low, high, repeats).value == pytest.approx(auc)

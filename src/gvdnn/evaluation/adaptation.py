@@ -18,7 +18,7 @@ from gvdnn.pipeline.card import StageName
 from gvdnn.pipeline.scores import in_batches
 from gvdnn.reports.page import Block, Plot, Table
 from gvdnn.reports.style import panels
-from gvdnn.statistics.tails import TAIL, Estimate
+from gvdnn.statistics.estimates import TAIL, Estimate
 from gvdnn.statistics.thresholds import passes
 
 MIN_EVENTS = 50  # of each side, for a probe

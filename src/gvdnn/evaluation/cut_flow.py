@@ -7,8 +7,7 @@ from gvdnn.evaluation.study import Metrics, Study, Tally
 from gvdnn.pipeline.cascade import MAX_HITS
 from gvdnn.pipeline.status import Status
 from gvdnn.reports.page import Block, Table
-from gvdnn.statistics.estimates import Proportion
-from gvdnn.statistics.tails import Estimate
+from gvdnn.statistics.estimates import Estimate, Proportion
 
 
 def measure(study: Study) -> Metrics:

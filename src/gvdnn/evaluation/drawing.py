@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from gvdnn.reports.style import BLUE, GREEN, GREY, ORANGE, RED
-from gvdnn.statistics.estimates import Proportion
-from gvdnn.statistics.tails import Estimate, Profile
+from gvdnn.statistics.estimates import Estimate, Proportion
+from gvdnn.statistics.tails import Profile
 
 COLOURS = {"eas": BLUE, "nu_atm": GREEN, "nu_cosm": ORANGE, "exp": "black", "known": RED, "noise": GREY}
 LABELS = {"eas": "EAS", "nu_atm": "nu_atm", "nu_cosm": "nu_cosm", "exp": "data", "known": "known", "noise": "noise"}

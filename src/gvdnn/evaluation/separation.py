@@ -12,7 +12,8 @@ from gvdnn.evaluation.study import LOGITS, Metrics, Study, Tally, classes_in, ne
 from gvdnn.pipeline.card import StageName
 from gvdnn.reports.page import Block, Plot, Table
 from gvdnn.reports.style import BLUE, GREY, RED, panels
-from gvdnn.statistics.tails import Estimate, Profile, Scores
+from gvdnn.statistics.estimates import Estimate
+from gvdnn.statistics.tails import Profile, Scores
 from gvdnn.statistics.thresholds import passes
 
 CURVE = np.logspace(0.5, 8, 46)  # suppressions

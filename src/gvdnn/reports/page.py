@@ -11,8 +11,9 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
+from gvdnn.core.console import show_table
 from gvdnn.core.output import RECORD, atomic
-from gvdnn.reports.style import styled
+from gvdnn.reports.style import GREY, styled
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     folded: bool = False  # opens on a click
+
+    def show(self) -> None:
+        """Print the table on the terminal."""
+        show_table(self.caption, self.header, self.rows)
 
 
 @dataclass(frozen=True)
@@ -60,10 +65,19 @@ class Page:
     headlines: Sequence[Headline] = ()
     notices: Sequence[str] = ()  # what a reader must know first, such as that the events are simulated
     provenance: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    terms: Mapping[str, str] = field(default_factory=dict)  # the words of the headlines, each with its meaning
+    simulated: bool = False  # each figure then says so itself, since it may be shown without its page
+
+    @property
+    def plots(self) -> list[Plot]:
+        return [block for section in self.sections for block in section.blocks if isinstance(block, Plot)]
 
     @styled()
     def write(self, path: Path, pdfs: Path | None = None) -> None:
-        """With `pdfs`, each picture also goes into that folder."""
+        """Write the page, with its figures and tables numbered. With `pdfs`, each figure also goes into that folder."""
+        if self.simulated:
+            for plot in self.plots:
+                plot.figure.suptitle("simulated", x=0.995, ha="right", size="small", color=GREY)
         environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
         environment.tests["table"] = lambda block: isinstance(block, Table)
         template = environment.from_string((files("gvdnn.reports") / "page.html").read_text("utf-8"))
@@ -71,13 +85,13 @@ class Page:
             partial.write_text(template.render(page=self), "utf-8", errors="replace")
         if pdfs:
             pdfs.mkdir(exist_ok=True)
-            for block in (block for section in self.sections for block in section.blocks):
-                if isinstance(block, Plot):
-                    block.figure.savefig(pdfs / f"{block.name}.pdf", dpi=300)
+            for plot in self.plots:
+                plot.figure.set_layout_engine("none")  # the panels stay where they were put for the page
+                plot.figure.savefig(pdfs / f"{plot.name}.pdf", dpi=300)
 
 
 def provenance_of(output: Path) -> dict[str, str | Sequence[str]]:
-    """The command, start and versions of the run that has claimed `output`."""
+    """Return the command, start and versions of the run that has claimed `output`."""
     record = json.loads((output / RECORD).read_bytes())
     versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
     return {"Command": record["command"], "Started": record["started"], "Versions": versions}

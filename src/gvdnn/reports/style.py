@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -47,11 +49,26 @@ def styled() -> Iterator[None]:
 
 
 def panels(rows: int = 1, columns: int = 1, height: float = 3.6, **options: Any) -> tuple[Figure, list[Any]]:
-    """A figure as wide as the page, `height` inches a row, and its axes row by row. pyplot never hears of it."""
+    """Return a figure as wide as the page, `height` inches a row, and its axes row by row. It is not pyplot's."""
     figure = Figure(figsize=(WIDTH, height * rows))
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 
 
+def legend_above(figure: Figure, columns: int = 7, **options: Any) -> None:
+    """Give the figure one legend for all its panels, above them, where it hides nothing."""
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= {label: handle for handle, label in zip(handles, labels, strict=True) if label not in entries}
+    if entries:
+        figure.legend(entries.values(), entries.keys(), loc="outside upper left", ncols=columns, **options)
+
+
+def say_if_empty(axes: Axes) -> None:
+    if not any(np.isfinite(np.asarray(line.get_ydata(), float)).any() for line in axes.lines):
+        axes.text(0.5, 0.5, "too few events", color=GREY, ha="center", transform=axes.transAxes)
+
+
 def literal(text: str) -> str:
-    """A user's text as a label: matplotlib reads `$` as mathematics, and hides legend entries that start with `_`."""
+    """Escape a user's text: matplotlib reads `$` as mathematics, and hides legend entries that start with `_`."""
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")

@@ -1,1 +1,1 @@
-"""Estimates with their intervals, thresholds and working points."""
+"""Estimates with their intervals, histograms, thresholds and working points. Nothing here loads matplotlib or torch."""

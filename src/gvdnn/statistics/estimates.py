@@ -1,37 +1,72 @@
-"""Shares with intervals."""
+"""A figure with its interval, and the estimates of a fraction and of a count."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, gammaincinv
 
 from gvdnn.events.table import Array
 
 CONFIDENCE = 0.90  # central, so each end alone is a 95% limit
+TAIL = (1 - CONFIDENCE) / 2
 
 
 @dataclass(frozen=True)
-class Proportion:
-    """`passed` of `total`, with a Clopper-Pearson interval. Of nothing at all, `value` is None."""
+class Estimate:
+    """A figure that cannot be negative, with its interval. Without a `value`, the ends are only limits.
 
-    passed: int
-    total: int
+    A format applies to all three numbers: `f"{rate:.1f}"` gives "2.0 (1.5 to 2.6)", or "at most 0.3".
+    """
+
     value: float | None
     low: float
+    high: float | None  # None if there is no upper end
+
+    def __format__(self, spec: str) -> str:
+        if not spec:
+            return str(self)
+        high = "any" if self.high is None else f"{self.high:{spec}}"
+        if self.value is not None:
+            return f"{self.value:{spec}} ({self.low:{spec}} to {high})"
+        if self.low > 0:
+            return f"at least {self.low:{spec}}" + ("" if self.high is None else f", at most {high}")
+        return "unknown" if self.high is None else f"at most {high}"
+
+    def times(self, factor: float) -> "Estimate":
+        value, high = (None if end is None else end * factor for end in (self.value, self.high))
+        return Estimate(value, self.low * factor, high)
+
+    def inverse(self) -> "Estimate":
+        """Return 1 / x, such as the suppression that belongs to a passing fraction. For 0 it is a lower limit."""
+        value, low, high = (1 / end if end else None for end in (self.value, self.high, self.low))
+        return Estimate(value, low or 0, high)
+
+    def limit_if_zero(self) -> "Estimate":
+        return Estimate(self.value or None, self.low, self.high)
+
+
+UNKNOWN = Estimate(None, 0, None)
+
+
+@dataclass(frozen=True)
+class Proportion(Estimate):
+    """The fraction `passed` of `total`, with a Clopper-Pearson interval. Of no events at all, `value` is None."""
+
     high: float
+    passed: int
+    total: int
 
     @classmethod
     def of(cls, passed: int, total: int) -> Self:
-        value = passed / total if total else None
-        return cls(int(passed), int(total), value, *_interval(passed, total))
+        return cls(passed / total if total else None, *binomial_interval(passed, total), int(passed), int(total))
 
     @classmethod
     def weighted(cls, passed: Array, weights: Array, trials: Array | None = None) -> Self:
-        """The share over weighted events, each with `passed` of its `trials` (one by default), such as its hits.
+        """Return the fraction over weighted events, each with `passed` of its `trials` (one by default), such as hits.
 
-        The interval is that of the number of independent, unweighted trials that would give the same variance,
-        and at most the effective sample size.
+        The interval is that of the number of independent, unweighted trials that would give the same variance.
+        That number is capped at the effective sample size, so a few low-weight events cannot claim a small error.
         """
         trials = np.ones(len(passed)) if trials is None else trials
         weights = weights.astype(np.float64)
@@ -41,16 +76,17 @@ class Proportion:
         value = float(weights @ passed / total)
         variance = np.sum((weights * (passed - value * trials)) ** 2) / total**2
         size = value * (1 - value) / variance if variance > 1e-30 else effective_size(weights * trials)
-        size = min(size, total**2 / (weights**2 @ trials))  # light events in a tail say nothing of undrawn heavy ones
-        return cls(int(passed.sum()), int(trials.sum()), value, *_interval(min(value, 1) * float(size), float(size)))
+        size = float(min(size, total**2 / (weights**2 @ trials)))
+        return cls(value, *binomial_interval(min(value, 1) * size, size), int(passed.sum()), int(trials.sum()))
 
     def __str__(self) -> str:
-        if self.value is None:
-            return "no events"
-        return f"{self.value:.2%} ({self.low:.2%} to {self.high:.2%})"
+        return "no events" if self.value is None else f"{self:.2%}"
+
+    def as_counts(self) -> str:
+        return f"{self.passed:,} of {self.total:,}"
 
     def as_suppression(self) -> str:
-        """The inverse, as in "300-fold". When nothing passed there is only a limit."""
+        """Write the inverse, as in "300-fold". When nothing passed, there is only a limit."""
         if self.value is None:
             return "no events"
         if not self.value:
@@ -58,14 +94,26 @@ class Proportion:
         return f"{1 / self.value:,.0f}-fold ({1 / self.high:,.0f} to {1 / self.low:,.0f})"
 
 
-def effective_size(weights: Array) -> float:
-    """Kish's: so many unweighted events would give the same precision."""
-    weights = weights.astype(np.float64)
-    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
+def poisson(count: float, tail: float = TAIL) -> Estimate:
+    """Estimate the mean of a count, with Garwood's interval."""
+    low = gammaincinv(count, tail) if count > 0 else 0.0
+    return Estimate(float(count), float(low), float(gammaincinv(count + 1, 1 - tail)))
 
 
-def _interval(passed: float, total: float) -> tuple[float, float]:
-    tail = (1 - CONFIDENCE) / 2
+def ratio_of_counts(first: float, second: float, tail: float = TAIL) -> Estimate:
+    """Estimate the ratio of two Poisson means. The interval is exact: given their sum, the first count is binomial."""
+    low, high = binomial_interval(first, first + second, tail)
+    return Estimate(first / second if second else None, low / (1 - low), high / (1 - high) if high < 1 else None)
+
+
+def binomial_interval(passed: float, total: float, tail: float = TAIL) -> tuple[float, float]:
+    """Return Clopper and Pearson's interval, which leaves out the probability `tail` on each side."""
     low = betaincinv(passed, total - passed + 1, tail) if passed > 0 else 0.0
     high = betaincinv(passed + 1, total - passed, 1 - tail) if passed < total else 1.0
     return float(low), float(high)
+
+
+def effective_size(weights: Array) -> float:
+    """Return Kish's effective sample size: so many unweighted events would give the same precision."""
+    weights = weights.astype(np.float64)
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0

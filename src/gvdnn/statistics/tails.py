@@ -9,28 +9,10 @@ import numpy as np
 from scipy.stats import binom
 
 from gvdnn.events.table import Array
-from gvdnn.statistics.estimates import CONFIDENCE, Proportion, effective_size
+from gvdnn.statistics.estimates import TAIL, UNKNOWN, Estimate, Proportion, effective_size, ratio_of_counts
 from gvdnn.statistics.thresholds import passes, threshold_at_recall, threshold_at_suppression
 
-TAIL = (1 - CONFIDENCE) / 2
 MIN_EVENTS = 3  # effective events beyond a threshold; with fewer, the sample bounds it from one side only
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """Without a value it is a limit. None as `high` means that there is no upper end."""
-
-    value: float | None
-    low: float
-    high: float | None
-
-    def __format__(self, spec: str) -> str:
-        if self.value is None:
-            limits = [f"at least {self.low:{spec}}"] * (self.low > 0)
-            limits += [f"at most {self.high:{spec}}"] if self.high is not None else []
-            return ", ".join(limits) or "unknown"
-        high = "any" if self.high is None else f"{self.high:{spec}}"
-        return f"{self.value:{spec}} ({self.low:{spec}} to {high})"
 
 
 @dataclass(frozen=True)
@@ -67,7 +49,7 @@ class Scores:
         threshold, rare = self._threshold(share), min(share, 1 - share)
         beyond = self.weights[passes(self.logits, threshold) == (share <= 0.5)]
         reached = beyond.sum() / self.weights.sum()
-        # Light events alone in a tail say nothing of the heavy ones that were not drawn, so their worth is capped.
+        # The effective count above a threshold is capped, so a few low-weight events cannot claim a small error.
         effective = min(effective_size(beyond), reached * self.effective)
         # Tied scores, or one heavy event, can leave no threshold anywhere near the share.
         placed = effective > MIN_EVENTS - 1e-6 and reached > rare / 2
@@ -84,7 +66,7 @@ class Scores:
         )
 
     def at(self, point: WorkingPoint) -> Estimate:
-        """The share of this sample that passes at another's working point."""
+        """Estimate the fraction of this sample that passes at another sample's working point."""
         own, strict, loose = map(self.above, (point.threshold, point.strictest, point.loosest))
         if point.needed or own.value is None:
             return Estimate(None, strict.low, loose.high if loose.high < 1 else None)
@@ -98,20 +80,18 @@ class Scores:
         return threshold_at_suppression(self.logits, self.weights, 1 / share)[0]
 
 
-def excess(data: Proportion, point: WorkingPoint) -> Estimate:
-    """The share of measured events above a working point over that of the EAS, by the exact ratio of two counts."""
+def excess(data: Proportion, point: WorkingPoint, tail: float = TAIL) -> Estimate:
+    """Estimate the fraction of measured events above a working point, divided by that of the simulated EAS."""
     if point.needed or not data.total:
-        return Estimate(None, 0, None)
+        return UNKNOWN
     assert point.passing.value
     n_eas = round(point.effective * max(point.passing.value / (1 - point.passing.value), 1))  # that pass
-    split, scale = Proportion.of(data.passed, data.passed + n_eas), n_eas / point.passing.value / data.total
-    low, high = (scale * end / (1 - end) for end in (split.low, split.high))
-    return Estimate(data.passed / data.total / point.passing.value, low, high)
+    return ratio_of_counts(data.passed, n_eas, tail).times(n_eas / point.passing.value / data.total)
 
 
 def median_of(values: Array, weights: Array) -> Estimate:
     if not (size := effective_size(weights)):
-        return Estimate(None, 0, None)
+        return UNKNOWN
     spread = min(float(binom.ppf(1 - TAIL, round(size), 0.5) + 0.5) / round(size) - 0.5, 0.5)
     ends = np.quantile(values, [0.5, 0.5 - spread, 0.5 + spread], weights=weights, method="inverted_cdf")
     return Estimate(*map(float, ends))
@@ -119,7 +99,7 @@ def median_of(values: Array, weights: Array) -> Estimate:
 
 @dataclass(frozen=True)
 class Profile:
-    """A share in bins of a quantity."""
+    """A fraction in bins of a quantity."""
 
     edges: Array
     shares: list[Proportion]
@@ -133,7 +113,7 @@ class Profile:
 
     @classmethod
     def by_energy(cls, energy: Array, passed: Array, weights: Array, trials: Array | None = None) -> Self:
-        """In half decades."""
+        """Bin the events in half decades of energy."""
         logs = 2 * np.log10(known) if len(known := energy[np.isfinite(energy) & (energy > 0)]) else np.zeros(1)
         edges = 10 ** (np.arange(np.floor(logs.min()), np.floor(logs.max()) + 2, dtype=np.float64) / 2)
         return cls.of(energy, edges, passed, weights, trials)

@@ -7,20 +7,20 @@ from gvdnn.statistics.estimates import effective_size
 
 
 def passes(logits: Array, threshold: float) -> Array:
-    """The one comparison with a threshold: in float32, and a score exactly on it passes."""
+    """Compare with a threshold in float32, as every command does. A score exactly on it passes."""
     return logits >= np.float32(threshold)
 
 
 def threshold_at_recall(logits: Array, weights: Array, recall: float) -> float:
-    """The highest threshold that keeps at least the share `recall` of the weight."""
+    """Return the highest threshold that keeps at least the fraction `recall` of the weight."""
     ranked, share = _ranked(logits, weights)
     return float(ranked[np.searchsorted(share, recall - 1e-12)])
 
 
 def threshold_at_suppression(logits: Array, weights: Array, suppression: float) -> tuple[float, bool]:
-    """The lowest threshold that passes at most 1 / `suppression` of the weight, and whether the sample can show it.
+    """Return the lowest threshold that passes at most 1 / `suppression` of the weight, and whether any event passes.
 
-    It cannot if its effective size is smaller. The threshold is then just above its highest event.
+    If the effective sample size is below `suppression`, the threshold is just above the highest event.
     """
     ranked, share = _ranked(logits, weights)
     n_allowed = min(int(np.searchsorted(share, (1 + 1e-9) / suppression)), len(ranked) - 1)
@@ -31,7 +31,7 @@ def threshold_at_suppression(logits: Array, weights: Array, suppression: float) 
 
 
 def _ranked(logits: Array, weights: Array) -> tuple[Array, Array]:
-    """The logits from the highest down, and the share of the weight down to each."""
+    """Return the logits from the highest down, and the fraction of the weight down to each."""
     order = np.argsort(-logits, kind="stable")
     running = np.cumsum(weights[order], dtype=np.float64)
     return logits[order].astype(np.float32), running / running[-1]

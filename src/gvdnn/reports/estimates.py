@@ -1,0 +1,48 @@
+"""Estimates in tables and figures: as percentages, as points with error bars, and as bands."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from gvdnn.events.table import Array
+from gvdnn.statistics.estimates import Estimate
+
+
+def percent(fraction: Estimate) -> str:
+    """Write a fraction with more digits if it is small, and as an upper limit if it is 0."""
+    small = fraction.high is not None and fraction.high < 0.01
+    return f"{fraction.limit_if_zero():{'.4%' if small else '.2%'}}"
+
+
+def as_array(estimates: Sequence[Estimate]) -> Array:
+    """Return (3, estimates): value, low and high. All three are NaN for a limit, so that matplotlib leaves it out."""
+    table = np.array([[one.value, one.low, one.high] for one in estimates], float).reshape(-1, 3)
+    return np.where(np.isnan(table[:, :1]), np.nan, table).T
+
+
+def draw_band(axes: Axes, x: ArrayLike, estimates: Sequence[Estimate], **style: Any) -> None:
+    value, low, high = as_array(estimates)
+    (line,) = axes.plot(x, value, **style)
+    axes.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+
+
+def draw_points(axes: Axes, x: ArrayLike, estimates: Sequence[Estimate], **style: Any) -> None:
+    """Draw values with error bars, and upper limits as open triangles that point down."""
+    value, low, high = as_array(estimates)
+    defaults: dict[str, Any] = {"fmt": "o", "elinewidth": 1}
+    line = axes.errorbar(x, value, np.abs([value - low, high - value]), **defaults | style).lines[0]
+    if limits := [place for place, one in enumerate(estimates) if one.value is None and one.high is not None]:
+        highs = np.array([estimates[place].high for place in limits])
+        axes.plot(np.asarray(x)[limits], highs, "v", color=line.get_color(), fillstyle="none", markeredgewidth=0.6)
+
+
+def draw_bins(axes: Axes, edges: Array, estimates: Sequence[Estimate], **style: Any) -> None:
+    """Draw one point for each bin, with a bar as wide as the bin. Set a logarithmic x axis before calling this."""
+    left, right = np.asarray(edges[:-1]), np.asarray(edges[1:])
+    centres = (left + right) / 2
+    if axes.get_xscale() == "log":
+        centres = np.where(left > 0, np.sqrt(left * right), centres)
+    draw_points(axes, centres, estimates, xerr=[centres - left, right - centres], **style)

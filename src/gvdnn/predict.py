@@ -2,16 +2,21 @@
 
 from pathlib import Path
 
-from gvdnn.core.command import Config, launch
+from gvdnn.core.command import launch
+from gvdnn.core.config import Config, refuse_unused
+
+BAIKAL_KEYS = ("cascade", "hits", "format", "detector", "device")
 
 
 def predict(config: Config, output: Path) -> None:
     model = Path(config["model"]).expanduser()
     if model.suffix.lower() == ".xml" or (model / "anais.json").exists() or (model / "model/anais.json").exists():
+        refuse_unused(config, "predict", BAIKAL_KEYS, "with an ANAIS-112 model")
         from gvdnn.anais.job import predict_anais
 
         predict_anais(config, output)
     else:
+        refuse_unused(config, "predict", ["anais"], "with a Baikal-GVD model")
         from gvdnn.scoring.baikal import score_files
 
         score_files(config, output)

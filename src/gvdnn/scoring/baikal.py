@@ -1,7 +1,7 @@
 """Baikal-GVD's part in the scoring loop: events through the cascade, while the detector's health is watched."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -9,21 +9,26 @@ from typing import Any, Self
 import pyarrow as pa
 import torch
 
-from gvdnn.core.errors import UserError, naming_file
+from gvdnn.core.console import say
+from gvdnn.core.devices import describe, find_device
+from gvdnn.core.errors import FileError, MachineError, UserError, naming_file
+from gvdnn.core.output import record_facts
 from gvdnn.core.threads import in_threads
-from gvdnn.events.health import Finding, Monitor
+from gvdnn.events.health import Monitor
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Events
 from gvdnn.io.part import Part
 from gvdnn.io.reading import SUFFIXES, Reader, Reading
 from gvdnn.io.sources import Source, expand
 from gvdnn.pipeline.cascade import Pipeline
-from gvdnn.pipeline.stage import find_model
-from gvdnn.scoring.baikal_summary import Summary, alarms_of, show, summarise
+from gvdnn.pipeline.folder import find_model
+from gvdnn.scoring.baikal_summary import Summary, TaskNotes, show, summarise
+from gvdnn.scoring.familiarity import Familiarity
 from gvdnn.scoring.loop import LoopSettings, score
+from gvdnn.scoring.repeats import sample_of
 from gvdnn.scoring.scorer import Notes, Scored, Scorer, Task
 
-WORKERS_PER_GPU = 4  # reading and preparing events takes a core longer than scoring them takes a GPU
+WORKERS_PER_GPU = 4  # one core reads and prepares events more slowly than a GPU is expected to score them
 
 
 class Scoring(Reading, LoopSettings):
@@ -31,6 +36,7 @@ class Scoring(Reading, LoopSettings):
     input: str | list[str]
     cascade: bool
     hits: bool
+    allow_unfamiliar: bool
     device: str
     anais: Any  # for ANAIS models alone
 
@@ -42,8 +48,17 @@ def score_files(config: dict[str, Any], output: Path) -> None:
     pipeline = Pipeline.load(scoring.model, "cpu")
     with naming_file(scoring.model):
         pipeline.refuse_other(reader.known_detector())
-    model = find_model(scoring.model).absolute()
-    scorer = CascadeScorer(model, pipeline.identity, scoring.device, reader, scoring.cascade, scoring.hits)
+    scorer = CascadeScorer(
+        model=find_model(scoring.model).absolute(),
+        model_identity=pipeline.identity,
+        reader=reader,
+        cascade=scoring.cascade,
+        hits=scoring.hits,
+        allow_unfamiliar=scoring.allow_unfamiliar,
+        device=scoring.device,
+        dask=scoring.dask,
+        small_files_are_unfamiliar=Familiarity(pipeline, reader, scoring.allow_unfamiliar).doubts_small_files(sources),
+    )
     score(scorer, sources, scoring, output)
 
 
@@ -51,10 +66,13 @@ def score_files(config: dict[str, Any], output: Path) -> None:
 class CascadeScorer(Scorer[Part, Summary]):
     model: Path
     model_identity: str
-    device: str
     reader: Reader
     cascade: bool
     hits: bool
+    allow_unfamiliar: bool
+    device: str
+    dask: str | None
+    small_files_are_unfamiliar: bool
 
     nullable_flags = ("quality",)
 
@@ -67,34 +85,60 @@ class CascadeScorer(Scorer[Part, Summary]):
         detector = self.reader.known_detector().model_dump(include={"name", "geometry", "centre"})
         return self.reader.description | {"detector": detector, "cascade": self.cascade, "hits": self.hits}
 
+    @property
+    def _pipeline(self) -> Pipeline:
+        """The model on the CPU, for all but the scoring itself."""
+        return _load(self.model, self.identity, "cpu", allow_unfamiliar=False)
+
     def parts(self, source: Source) -> Sequence[Part]:
         return self.reader.parts_of(source)
 
+    def begin(self, output: Path) -> Self:
+        if self.dask in (None, "local"):  # a scheduler's workers choose their own, which the summary names
+            devices = [describe(find_device(self.device))]
+            if self.dask:
+                devices = [describe(find_device(gpu)) for gpu in self._gpus()] or ["cpu"]
+            say(f"Scoring on {', '.join(devices)}")
+            record_facts(output, device=", ".join(devices))
+        return self
+
     def tables(self, task: Task[Part], notes: Notes) -> Iterator[pa.Table]:
-        pipeline, monitor = _pipeline(self.model, self.identity, self.device), Monitor(self.reader.detector)
+        part, monitor = task.part, Monitor(self.reader.detector)
+        pipeline = _load(self.model, self.identity, self.device, allow_unfamiliar=True)  # `chunks` sees to that
+        familiarity = Familiarity(self._pipeline, self.reader, self.allow_unfamiliar)
+        found = TaskNotes(part=part.name, simulated=part.simulated, device=describe(find_device(self.device)))
 
         def chunks() -> Iterator[Events]:
-            for events in self.reader.chunks(task.part, task.span):
+            found.unfamiliar = familiarity.doubts_neighbours(part, task.span)
+            for events in self.reader.chunks(part, task.span):
+                found.unfamiliar |= familiarity.doubts(events, part.name)
                 yield events
                 monitor.add(events)
+                found.sample += sample_of(events)
 
         def predict(events: Events) -> pa.Table:
-            with naming_file(task.part.name):
+            try:
                 return pipeline.predict(events, cascade=self.cascade, hits=self.hits)
+            except MachineError:
+                raise
+            except UserError as error:  # it names the file; other errors are not the file's fault
+                raise FileError(error) from error
 
         yield from in_threads(predict, chunks(), 1)  # the next chunk is read meanwhile
-        notes.update(findings=monitor.findings(), simulated=task.part.simulated)
+        notes.update(asdict(replace(found, findings=monitor.findings())))
 
     def schema(self) -> pa.Schema:
-        pipeline = _pipeline(self.model, self.identity, "cpu")
-        return pipeline.predict(prepare(Events.none()), cascade=self.cascade, hits=self.hits).schema
+        return self._pipeline.predict(prepare(Events.none()), cascade=self.cascade, hits=self.hits).schema
 
     def alarms(self, notes: Notes) -> Mapping[Hashable, str]:
-        findings = [Finding(*finding) for finding in notes["findings"]]
-        return {key: f"alarm: {finding.run}: {finding.text}" for key, finding in alarms_of(findings).items()}
+        return {key: f"alarm: {found.run}: {found.text}" for key, found in TaskNotes.of(notes).alarms().items()}
 
     def summarise(self, scored: Scored) -> Summary:
-        return summarise(scored, _pipeline(self.model, self.identity, "cpu"), self.reader.exclusions)
+        summary = summarise(scored, self._pipeline, self.reader.exclusions, self.small_files_are_unfamiliar)
+        if self.dask not in (None, "local"):
+            say(f"The workers scored on {', '.join(summary.devices)}")
+            record_facts(scored.output, device=", ".join(summary.devices))
+        return summary
 
     def show(self, summary: Summary) -> None:
         show(summary)
@@ -108,14 +152,15 @@ class CascadeScorer(Scorer[Part, Summary]):
         return replace(self, device=gpus[number % len(gpus)]) if gpus else self
 
     def _gpus(self) -> list[str]:
-        if self.device in ("auto", "cuda"):
-            return [f"cuda:{number}" for number in range(torch.cuda.device_count())]
-        return [] if self.device == "cpu" else [self.device]
+        """Return the GPUs of this machine that the setting `device` stands for."""
+        if find_device(self.device).type == "cpu":
+            return []
+        return [self.device] if ":" in self.device else [f"cuda:{n}" for n in range(torch.cuda.device_count())]
 
 
 @lru_cache(maxsize=2)
-def _pipeline(model: Path, identity: str, device: str) -> Pipeline:
-    pipeline = Pipeline.load(model, device)
+def _load(model: Path, identity: str, device: str, allow_unfamiliar: bool) -> Pipeline:
+    pipeline = Pipeline.load(model, device, allow_unfamiliar)
     if pipeline.identity != identity:
         raise UserError(f"{model}: the model changed while it was in use")
     return pipeline

@@ -1,27 +1,54 @@
 """What scoring Baikal-GVD's events found: the cut flow, the candidates, and how many of them to distrust."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Hashable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.special import pdtrc
 
 from gvdnn.core.console import say, show_table
 from gvdnn.events.exclusions import Exclusions
 from gvdnn.events.health import Finding
-from gvdnn.pipeline.cascade import MAX_HITS, Pipeline
+from gvdnn.events.table import Events
+from gvdnn.pipeline.cascade import Pipeline
+from gvdnn.pipeline.predictions import SIGNAL_COUNTS, Verdicts
+from gvdnn.pipeline.status import Status
 from gvdnn.scoring.candidates import CANDIDATES_FILE, write_candidates
-from gvdnn.scoring.scorer import Scored
+from gvdnn.scoring.repeats import find_repeats
+from gvdnn.scoring.scorer import Notes, Scored
+from gvdnn.statistics.estimates import Proportion
 
 SHOWN = 20  # rows of a list on the screen
 LISTED = 10_000  # rows of a list in a file; the shards have them all
 WHERE = ["source", "entry", "cluster"]
-SCORE_COLUMNS = ("n_signal_hits", "n_signal_strings", "eas_logit", "nu_logit")
-CANDIDATE_COLUMNS = (*WHERE, "event_id", "run", "time_ns", *SCORE_COLUMNS)
+MOST_NEUTRINOS = 1e-4  # of a telescope's triggers; the simulator's pseudo-data has a tenth of that
+CHANCE = 1e-6  # the candidates contradict the false-candidate figure if chance gives so many less often than this
 
 Row = dict[str, Any]
+
+
+@dataclass
+class TaskNotes:
+    """What a task finds beside its rows. Release 0.1.0 kept only the findings."""
+
+    findings: list[Finding] = field(default_factory=list)
+    part: str = ""
+    simulated: bool = False
+    device: str | None = None
+    unfamiliar: bool = False  # its events are unlike the training events, and the user insisted
+    sample: list[int] = field(default_factory=list)  # for `find_repeats`
+
+    @classmethod
+    def of(cls, notes: Notes) -> Self:
+        known = {item.name: notes[item.name] for item in fields(cls) if item.name in notes}
+        return replace(cls(**known), findings=[Finding(*finding) for finding in notes["findings"]])
+
+    def alarms(self) -> dict[Hashable, Finding]:
+        """Return the alarms by what they are about, which several tasks of one run may find alike."""
+        return {(found.run, found.kind, *found.channels): found for found in self.findings if found.level == "alarm"}
 
 
 @dataclass(frozen=True)
@@ -33,95 +60,125 @@ class FalseCandidates:
     test_eas_passed: int
     test_eas: int
 
+    @classmethod
+    def among(cls, n_scored: int, rate: Proportion) -> Self:
+        return cls(n_scored * rate.value if rate.value else None, n_scored * rate.high, rate.passed, rate.total)
+
 
 @dataclass(frozen=True)
 class Summary:
     model: dict[str, str]  # the hash of each stage's weights
     model_trained_on_simulated_events: bool
     input_is_simulated: bool
+    devices: list[str]
     exclude: dict[str, list[int | str]]
     alarms: list[Row]
     cut_flow: dict[str, int]  # the events left after each cut
     statuses: dict[str, int]
     n_dropped: int
     n_capped: int
-    false_candidates: FalseCandidates | None
+    false_candidates: FalseCandidates | None  # where it is None, a notice says why
     too_many_hits: list[Row]
+    outside_detector: list[Row]
     best_candidates: list[Row]
+    unfamiliar: list[str]  # the parts that are unlike the training events
+    repeated: list[tuple[str, str]]  # the pairs of parts that share events
     notices: list[str]
 
 
 class Counts:
     """Counted from the shards themselves, so that they hold for what a reader of the folder gets."""
 
-    def __init__(self, scored: Scored) -> None:
+    def __init__(self, scored: Scored, pipeline: Pipeline) -> None:
+        self.score_columns = list(dict.fromkeys([*SIGNAL_COUNTS, *Verdicts.blank(Events.none(), pipeline.stages).rows]))
+        columns = [*WHERE, "event_id", "run", "time_ns", *self.score_columns]
+        ranking = pipeline.last_selection.kind.outputs[0] if pipeline.last_selection else "nu_logit"
         self.statuses: Counter[str] = Counter()
         self.n_dropped = self.n_capped = 0
-        self.too_long: list[Row] = []
-        best = []
-        for table in scored.tables([*CANDIDATE_COLUMNS, "status", "n_hits", "n_dropped", "n_capped"]):
+        self.unscored: dict[Status, list[Row]] = {Status.too_many_hits: [], Status.outside_detector: []}
+        self.best = scored.schema.empty_table().select(columns)
+        for table in scored.tables([*columns, "status", "n_hits", "n_dropped", "n_capped"]):
             self.statuses.update({c["values"]: c["counts"] for c in table["status"].value_counts().to_pylist()})
             self.n_dropped += pc.sum(table["n_dropped"], min_count=0).as_py()
             self.n_capped += pc.sum(table["n_capped"], min_count=0).as_py()
-            too_long = table.filter(pc.field("status") == "too_many_hits").select([*WHERE, "n_hits"])
-            self.too_long += too_long[: LISTED - len(self.too_long)].to_pylist()
-            best.append(table.filter(pc.field("status") == "candidate").select(CANDIDATE_COLUMNS))
-            best = [pa.concat_tables(best).sort_by([("nu_logit", "descending")])[:LISTED]]
-        (self.best,) = best
+            for status, rows in self.unscored.items():
+                rows += _with_status(table, status).select([*WHERE, "n_hits"])[: LISTED - len(rows)].to_pylist()
+            candidates = pa.concat_tables([self.best, _with_status(table, Status.candidate).select(columns)])
+            self.best = candidates.sort_by([(ranking, "descending")])[:LISTED]
 
-    def cut_flow(self, pipeline: Pipeline) -> dict[str, int]:
-        """The events left after each cut."""
-        cuts = {"excluded": "excluded runs"} if self.statuses["excluded"] else {}
-        cuts |= {"empty": "with hits", "too_many_hits": f"at most {MAX_HITS:,} hits"}
-        if "eas_suppression" in pipeline.stages:
-            cuts["eas_suppressed"] = "EAS suppression"
-        if last := pipeline.stages.get("nu_selection"):
-            cuts |= {"too_few_signal_hits": f"{last.card.selection} on filtered hits", "rejected": "neutrino selection"}
+    @property
+    def n_scored(self) -> int:
+        return sum(count for name, count in self.statuses.items() if Status[name] > Status.too_many_hits)
+
+    def cut_flow(self, cuts: dict[Status, str]) -> dict[str, int]:
         flow = {"read": (left := self.statuses.total())}
         for status, cut in cuts.items():
-            flow[cut] = left = left - self.statuses[status]
+            if self.statuses[status.name] or status not in (Status.excluded, Status.outside_detector):
+                flow[cut] = left = left - self.statuses[status.name]
         return flow
 
-    def false_candidates(self, pipeline: Pipeline) -> FalseCandidates | None:
-        if not (last := pipeline.stages.get("nu_selection")):
-            return None
-        rate = last.card.metrics["eas_passing_of_triggers"]
-        scored = self.statuses.total() - sum(self.statuses[name] for name in ("excluded", "empty", "too_many_hits"))
-        return FalseCandidates(scored * rate["value"] or None, scored * rate["high"], rate["passed"], rate["total"])
+
+def _with_status(table: pa.Table, status: Status) -> pa.Table:
+    return table.filter(pc.equal(table["status"], status.name))
 
 
-def alarms_of(findings: Iterable[Finding]) -> dict[Hashable, Finding]:
-    """Return the alarms by what they are about, which several tasks of one run may find alike."""
-    return {(found.run, found.kind, *found.channels): found for found in findings if found.level == "alarm"}
-
-
-def summarise(scored: Scored, pipeline: Pipeline, exclusions: Exclusions) -> Summary:
-    counts = Counts(scored)
+def summarise(scored: Scored, pipeline: Pipeline, exclusions: Exclusions, small_files_are_unfamiliar: bool) -> Summary:
+    """Write the table of candidates, and return the summary."""
+    counts, notes = Counts(scored, pipeline), [TaskNotes.of(notes) for notes in scored.notes]
     write_candidates(counts.best, scored.output / CANDIDATES_FILE)
-    alarms = alarms_of(Finding(*finding) for notes in scored.notes for finding in notes["findings"])
-    simulated_model = any(stage.card.trained_on.simulated for stage in pipeline.stages.values())
-    notices = []
-    if not (last := pipeline.stages.get("nu_selection")):
-        notices.append("The model has no nu_selection stage, so it names no candidates.")
-    elif not last.card.threshold.reaches_target:
-        notices.append(f"The last threshold falls short of its target: {last.card.threshold.how}.")
-    if simulated_model:
-        notices.append("The model was trained on events simulated by gvdnn, not on a collaboration's Monte Carlo.")
+    alarms = {key: finding for task in notes for key, finding in task.alarms().items()}
+    unfamiliar = list(dict.fromkeys(task.part for task in notes if task.unfamiliar))
+    if small_files_are_unfamiliar:
+        unfamiliar.append("the small files at the input's start")
+    repeated = find_repeats((task.part, task.sample) for task in notes)
+
+    rate = pipeline.false_candidate_rate
+    doubts = _doubts(counts, rate, unfamiliar, repeated)
+    if doubts and rate:
+        doubts.append("No number of false candidates is therefore given.")
     return Summary(
         model={name: stage.card.weights_sha256 for name, stage in pipeline.stages.items()},
-        model_trained_on_simulated_events=simulated_model,
-        input_is_simulated=any(notes.get("simulated") for notes in scored.notes),
+        model_trained_on_simulated_events=any(stage.card.trained_on.simulated for stage in pipeline.stages.values()),
+        input_is_simulated=any(task.simulated for task in notes) or any(part.simulated for part in scored.parts),
+        devices=sorted({task.device for task in notes if task.device}),
         exclude=exclusions.model_dump(),
         alarms=[finding._asdict() for finding in alarms.values()],
-        cut_flow=counts.cut_flow(pipeline),
+        cut_flow=counts.cut_flow(pipeline.cuts),
         statuses=dict(counts.statuses),
         n_dropped=counts.n_dropped,
         n_capped=counts.n_capped,
-        false_candidates=counts.false_candidates(pipeline),
-        too_many_hits=counts.too_long,
-        best_candidates=counts.best[:SHOWN].select([*WHERE, *SCORE_COLUMNS]).to_pylist(),
-        notices=notices,
+        false_candidates=FalseCandidates.among(counts.n_scored, rate) if rate and not doubts else None,
+        too_many_hits=counts.unscored[Status.too_many_hits],
+        outside_detector=counts.unscored[Status.outside_detector],
+        best_candidates=counts.best[:SHOWN].select([*WHERE, *counts.score_columns]).to_pylist(),
+        unfamiliar=unfamiliar,
+        repeated=repeated,
+        notices=doubts + pipeline.notices,
     )
+
+
+def _doubts(
+    counts: Counts, rate: Proportion | None, unfamiliar: list[str], repeated: list[tuple[str, str]]
+) -> list[str]:
+    """Return the reasons why the model's rate of false candidates does not hold for these events."""
+    doubts = []
+    if unfamiliar:
+        doubts.append(f"The events of {_first_of(unfamiliar)} are unlike those that the model was trained on.")
+    if repeated:
+        places = [f"twice in {first}" if first == again else f"in {first} and in {again}" for first, again in repeated]
+        doubts.append(f"The same events are {_first_of(places)}, so the rows are not independent.")
+    n_candidates = counts.statuses[Status.candidate.name]
+    if rate and n_candidates and pdtrc(n_candidates - 1, counts.n_scored * (rate.high + MOST_NEUTRINOS)) < CHANCE:
+        doubts.append(
+            f"{n_candidates:,} candidates in {counts.n_scored:,} events are far more than air showers and the "
+            "neutrinos among them can give. Either the input is a sample of neutrinos, or it holds a background "
+            "that the model has not learnt."
+        )
+    return doubts
+
+
+def _first_of(names: list[str]) -> str:
+    return f"{names[0]} (and {len(names) - 1:,} more)" if len(names) > 1 else names[0]
 
 
 def show(summary: Summary) -> None:
@@ -129,7 +186,10 @@ def show(summary: Summary) -> None:
     rows = [(cut, f"{left:,}", f"{left / max(flow['read'], 1):.3%}") for cut, left in flow.items()]
     title = "Cut flow of simulated events" if summary.input_is_simulated else "Cut flow"
     show_table(title, ("after", "events", "fraction"), rows)
-    _show_rows(f"Not scored, for their size: {statuses['too_many_hits']:,}", summary.too_many_hits[:SHOWN])
+    _show_rows(f"Not scored, for their size: {statuses['too_many_hits']:,}", summary.too_many_hits)
+    _show_rows(
+        f"Not scored, for a hit outside the detector: {statuses['outside_detector']:,}", summary.outside_detector
+    )
     _show_rows(f"The best {len(best)} of {statuses['candidate']:,} candidates", best)
     if summary.n_dropped or summary.n_capped:
         say(
@@ -137,16 +197,23 @@ def show(summary: Summary) -> None:
             f"{summary.n_capped:,} impossible charges were capped."
         )
     if false := summary.false_candidates:
-        about = f"about {false.expected:,.2f} and " if false.expected else ""
+        about = f"about {_rounded(false.expected)} and " if false.expected else ""
         say(
             f"{statuses['candidate']:,} candidates. Were every event an air shower, {about}at most "
-            f"{false.at_most:,.2f} (95% limit) false ones would be expected: "
+            f"{_rounded(false.at_most)} (95% limit) false ones would be expected: "
             f"{false.test_eas_passed:,} of the model's {false.test_eas:,} test EAS passed."
         )
     for notice in summary.notices:
         say(notice)
     if summary.alarms:
-        say(f"Alarms: {len(summary.alarms)}. `gvdnn check` shows more, and exclude.* leaves out channels or runs.")
+        say(
+            f"Alarms: {len(summary.alarms)}. Those runs can have more false candidates than the model's test events. "
+            "`gvdnn check` shows more, and exclude.* leaves out channels or runs."
+        )
+
+
+def _rounded(count: float) -> str:
+    return f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
 
 
 def _show_rows(title: str, rows: list[Row]) -> None:
@@ -154,4 +221,4 @@ def _show_rows(title: str, rows: list[Row]) -> None:
         return f"{value:.2f}" if isinstance(value, float) else "" if value is None else str(value)
 
     if rows:
-        show_table(title, list(rows[0]), [list(map(text, row.values())) for row in rows])
+        show_table(title, list(rows[0]), [list(map(text, row.values())) for row in rows[:SHOWN]])

@@ -16,7 +16,7 @@ from gvdnn.io.shards import write_shards
 from gvdnn.io.sources import Source
 from gvdnn.scoring.ledger import SUMMARY, Ledger
 from gvdnn.scoring.root_file import RootFileState, update_root_file
-from gvdnn.scoring.scorer import Failure, Notes, Scored, Scorer, TableMaker, Task
+from gvdnn.scoring.scorer import Failure, Notes, Scored, Scorer, Spanned, TableMaker, Task
 from gvdnn.scoring.tasks import Receipt, run_task, source_number
 
 Maker = TypeVar("Maker", bound=TableMaker[Any])
@@ -87,7 +87,7 @@ def run_tasks(
     shards = shards or write_shards([schema.empty_table()], output)  # without events, the table still has its columns
     notes = [ledger.receipts[name].notes for name in sorted(ledger.receipts)]
     passed_over = [f"{source}: it gave no rows, and is no longer among the input" for source in ledger.withdrawn]
-    return maker, Scored(output, shards, schema, notes, attempt.failures, passed_over)
+    return maker, Scored(output, shards, schema, notes, list(attempt.parts.values()), attempt.failures, passed_over)
 
 
 class Attempt:
@@ -98,7 +98,7 @@ class Attempt:
         self.planned: set[str] = set()  # the names of the tasks
         self.failed: dict[int, list[str]] = defaultdict(list)  # the messages, by the input's number
         self._n_tasks: dict[int, int] = {}  # of each input whose parts could all be opened
-        self._parts: set[Hashable] = set()
+        self.parts: dict[str, Spanned] = {}  # by their identities
         self._unopened: set[Path] = set()
         self._alarms: set[Hashable] = set()
 
@@ -148,8 +148,8 @@ class Attempt:
             if source.path.resolve() in self._unopened:  # it is not known which of its parts belong to that input
                 raise FileError(f"{source}: waits for the other input that names this file")
             for part_number, part in enumerate(self.maker.parts(source)):
-                if part.name not in self._parts:
-                    self._parts.add(part.name)
+                if part.name not in self.parts:
+                    self.parts[part.name] = part
                     with collecting_failures(failures), naming_file(part.name):
                         spans = part.spans(self.settings.task_size)
                         tasks += [Task(number, part_number, n, part, span) for n, span in enumerate(spans)]

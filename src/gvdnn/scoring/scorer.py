@@ -57,6 +57,7 @@ class Scored:
     shards: list[Path]  # in the input's order; there is at least one
     schema: pa.Schema
     notes: list[Notes]  # of each finished task, in the same order
+    parts: list[Any]  # those that this attempt has opened
     failures: list[Failure]
     passed_over: list[str]  # files under the input that are not scored, each with the reason
 

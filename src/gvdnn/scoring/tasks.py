@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from gvdnn.core.errors import FileError
+from gvdnn.core.errors import FileError, MachineError
 from gvdnn.io.shards import write_shards
 from gvdnn.scoring.scorer import Notes, TableMaker, Task
 
@@ -53,5 +53,7 @@ def run_task(
         shards = write_shards(tables(), output, task.name)
     except FileError as error:
         return error
+    except MemoryError as error:
+        raise MachineError(f"this machine ran out of memory while it scored {task.part.name}") from error
     sizes = {shard.name: shard.stat().st_size for shard in shards}
     return Receipt(n_events, sizes, notes, {shard.name: checksum(shard) for shard in shards})

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gvdnn.core.console import say
-from gvdnn.core.errors import FileError, UserError
+from gvdnn.core.errors import FileError, MachineError, UserError
 from gvdnn.scoring.scorer import TableMaker, Task
 from gvdnn.scoring.tasks import Receipt, run_task
 
@@ -45,7 +45,7 @@ def run_on_cluster(
             try:
                 return task, future.result()
             except distributed.KilledWorker:
-                raise UserError(
+                raise MachineError(
                     f"every worker that tried to score {task.part.name} died, most likely for lack of memory; "
                     "the same command goes on from here"
                 ) from None

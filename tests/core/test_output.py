@@ -100,7 +100,7 @@ def test_json_keeps_a_file_name_that_is_not_utf8(tmp_path):
 
 
 @pytest.mark.parametrize("has_flock", [True, False])
-def test_a_live_job_is_refused_or_waited_for(tmp_path, monkeypatch, short_lease, has_flock):
+def test_a_live_job_is_refused_or_waited_for(tmp_path, monkeypatch, has_flock):
     def refuse(*_):
         raise OSError(errno.ENOLCK, "no flock")
 
@@ -108,6 +108,7 @@ def test_a_live_job_is_refused_or_waited_for(tmp_path, monkeypatch, short_lease,
         with locked(tmp_path / "lock", wait=True):
             order.append("second")
 
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 3)
     if not has_flock:
         monkeypatch.setattr("fcntl.flock", refuse)
     order, second = [], threading.Thread(target=wait_for_it)

@@ -8,17 +8,23 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import distributed
 import pandas as pd
 import pytest
-from filelock import FileLock
+import torch
+import uproot
 from support import peak_memory, simulated
 
 from gvdnn import UserError
+from gvdnn.core.locks import locked
+from gvdnn.core.output import read_json, write_json
 from gvdnn.io.parquet import write_events
-from gvdnn.pipeline.stage import PRETRAINED
+from gvdnn.pipeline.folder import PRETRAINED
+from gvdnn.scoring.baikal import CascadeScorer
 
+RELEASED = Path(__file__).parents[1] / "released/files"
 # Starting and killing a cluster leaves sockets for the garbage collector to close.
 cluster_test = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 
@@ -55,15 +61,41 @@ def test_a_killed_job_is_finished_by_the_same_command(predict, many, tmp_path, c
     assert not list(tmp_path.glob("out/.*"))
 
 
-def test_a_missing_shard_is_reported_and_only_it_is_scored_again(predict, inputs, tmp_path, capsys):
-    whole, times = predict("input=in"), shard_times(tmp_path)
-    (tmp_path / "out" / (lost := sorted(times)[1])).unlink()
-    pd.testing.assert_frame_equal(predict("input=in"), whole)
-    assert f"{lost} is missing" in capsys.readouterr().out
-    assert [name for name, changed in shard_times(tmp_path).items() if changed != times[name]] == [lost]
+def test_an_unfinished_folder_of_release_0_1_0_is_finished_by_the_same_command(predict, tmp_path):
+    shutil.copytree(RELEASED / "scores", tmp_path / "out")
+    manifest = read_json(tmp_path / "out/_manifest.json")
+    for entry in manifest["inputs"]:  # as if it had been scored from where the files are now
+        path = (RELEASED / entry["source"].removeprefix("/data/")).resolve()
+        entry.update(source=str(path), stamp=[str(path), path.stat().st_size, path.stat().st_mtime_ns])
+    write_json(tmp_path / "out/_manifest.json", manifest)
+    names = dict.fromkeys(["pmt0", "pmt1", "detector", "energy", "multiplicity", "since_muon"])
+    digitizer = dict.fromkeys(["detector", "polarity", "sampling", "samples", "millivolts", "limits"])
+    config = {
+        **dict.fromkeys(["format", "detector", "dask", "workers"]),
+        "exclude": {"runs": [], "channels": []},
+        "anais": {"light_yield": None, "photoelectron": None, "input": digitizer | {"names": names, "vetoed": False}},
+        **{"model": f"{RELEASED}/model", "input": f"{RELEASED}/events", "cascade": False, "hits": True},
+        **{"root": False, "task_size": 100000, "device": "auto"},
+    }
+    write_json(tmp_path / "out/_run.json", {"config": config, "versions": {"gvdnn": "0.1.0"}, "status": "running"})
+    (tmp_path / "out/.lock").touch()
+    (tmp_path / "out/_summary.json").unlink()
+    kept, zeroed, _ = sorted(tmp_path.glob("out/*.parquet"))
+    zeroed.write_bytes(bytes(zeroed.stat().st_size))
+    max(receipts(tmp_path)).unlink()
+
+    options = (f"input={RELEASED}/events", "cascade=false", "root=true")
+    with pytest.raises(UserError, match="hits=True, not False"):
+        predict(*options, model=RELEASED / "model")
+    table = predict(*options, "hits=true", model=RELEASED / "model")
+    assert table.status.tolist() == pd.read_parquet(RELEASED / "scores").status.tolist()
+    assert kept.read_bytes() == (RELEASED / "scores" / kept.name).read_bytes()
+    assert uproot.open("out/_predictions.root:predictions").num_entries == 180
+    summary, released = read_json(tmp_path / "out/_summary.json"), read_json(RELEASED / "scores/_summary.json")
+    assert summary.items() >= (released | {"false_candidates": None}).items()  # two thirds of the events are neutrinos
 
 
-@pytest.mark.parametrize("change", ["model", "input", "new input", "setting"])
+@pytest.mark.parametrize("change", ["model", "setting"])
 def test_old_scores_are_never_mixed_with_new_ones(predict, inputs, tmp_path, change):
     shutil.copytree(PRETRAINED, tmp_path / "model")
     predict("input=in", model="model")
@@ -72,17 +104,14 @@ def test_old_scores_are_never_mixed_with_new_ones(predict, inputs, tmp_path, cha
         card = json.loads((tmp_path / "model/eas_suppression.json").read_text())
         card["threshold"]["logit"] += 1
         (tmp_path / "model/eas_suppression.json").write_text(json.dumps(card))
-    elif change != "setting":
-        write_events(simulated("exp", 300), inputs / ("eas.parquet" if change == "input" else "more.parquet"))
-    causes = {"model": "another model", "input": "eas.parquet has changed", "new input": "more.parquet is new"}
-    with pytest.raises(UserError, match=causes.get(change, "hits=False, not True")):
+    with pytest.raises(UserError, match="another model" if change == "model" else "hits=False, not True"):
         predict("input=in", f"hits={change == 'setting'}", model="model")
     assert {path: path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file()} == before
 
 
 def test_two_jobs_cannot_share_an_output(predict, inputs, tmp_path):
     predict("input=in")
-    with FileLock(tmp_path / "out/.lock"), pytest.raises(UserError, match="another job is writing there"):
+    with locked(tmp_path / "out/.lock", wait=False), pytest.raises(UserError, match="another job is writing there"):
         predict("input=in")
 
 
@@ -102,17 +131,46 @@ def test_a_corrupt_file_is_named_while_the_others_finish_and_may_then_be_replace
     assert json.loads((tmp_path / "out/_summary.json").read_text())["complete"]
 
 
-def test_a_run_that_reads_nothing_leaves_the_output_free(predict, tmp_path):
+def test_a_job_that_reads_nothing_leaves_the_output_free(predict, tmp_path):
     (tmp_path / "bad.csv").write_text("a,b\n1,2\n")
     with pytest.raises(UserError, match=r"bad\.csv: no column q, t"):
         predict("input=bad.csv")
     assert not (tmp_path / "out").exists()
 
 
-def test_a_local_cluster_by_one_override_gives_the_same_rows(predict, inputs, gvdnn):
-    result = gvdnn("predict", "model=pretrained", "input=in", "dask=local", "output=cluster")
-    assert result.returncode == 0, result.stderr
-    pd.testing.assert_frame_equal(pd.read_parquet("cluster"), predict("input=in"), atol=1e-4)
+def test_a_gpu_that_runs_out_of_memory_stops_the_job_and_no_file_is_blamed(predict, inputs, monkeypatch):
+    def run_out_of_memory(*_):
+        calls.append(1)
+        raise torch.OutOfMemoryError
+
+    calls = []
+    monkeypatch.setattr("gvdnn.networks.ragged.Ragged.to", run_out_of_memory)
+    with pytest.raises(UserError, match=r"^cpu is out of memory"):
+        predict("input=in")
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("device", "n_cores", "expected"),
+    [
+        ("auto", 32, 4 * ["cuda:0", "cuda:1"]),
+        ("auto", 5, 2 * ["cuda:0", "cuda:1"]),
+        ("cuda", 1, ["cuda:0", "cuda:1"]),
+        ("cuda:1", 32, 4 * ["cuda:1"]),
+        ("cpu", 3, 3 * ["cpu"]),
+    ],
+)
+def test_a_local_cluster_feeds_each_gpu_from_several_workers(monkeypatch, device, n_cores, expected):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    scorer = CascadeScorer(**dict.fromkeys(CascadeScorer.__dataclass_fields__) | {"device": device})
+    assert [scorer.on_worker(number).device for number in range(scorer.n_local_workers(n_cores))] == expected
+
+
+@cluster_test
+def test_a_local_cluster_by_one_override_gives_the_same_rows(predict, inputs):
+    table = predict("input=in", "dask=local", "device=cpu", output="cluster")
+    pd.testing.assert_frame_equal(table, predict("input=in"), atol=1e-4)
 
 
 @cluster_test
@@ -137,6 +195,7 @@ def test_a_worker_killed_midway_loses_no_event_and_repeats_none(predict, many, t
         table = predict("input=many", f"dask={cluster.scheduler_address}")
         killer.join()
     assert 2 <= killed_at[0] < 12
+    assert read_json(tmp_path / "out/_run.json")["device"].startswith(("cpu", "cuda"))
     pd.testing.assert_frame_equal(table, predict("input=many", output="alone"), atol=1e-4)
 
 

@@ -12,7 +12,6 @@ import gvdnn
 from gvdnn.events.table import constant
 from gvdnn.io import shards
 from gvdnn.io.parquet import write_events
-from gvdnn.pipeline.stage import PRETRAINED
 
 COLUMNS = {"source", "entry", "cluster", "event_id", "n_hits", "status", "eas_logit", "n_signal_hits"}
 COLUMNS |= {"n_signal_strings", "nu_logit", "candidate"}
@@ -33,15 +32,23 @@ def test_the_command_and_the_python_api_give_the_same_table(predict, inputs):
     np.testing.assert_allclose(np.concatenate(table.hit_logit), ak.flatten(direct.hit_logit), atol=1e-4)
 
 
-def test_the_summary_counts_the_table_and_says_how_many_false_candidates_to_expect(predict, inputs, capsys):
-    table, stored = predict("input=in"), summary(inputs.parent)
+def test_the_summary_counts_the_table_and_the_record_names_the_device(predict, inputs, capsys):
+    table, stored = predict("input=in", "device=cpu"), summary(inputs.parent)
     assert stored["statuses"] == table.status.value_counts().to_dict()
     assert list(stored["cut_flow"].values())[-1] == table.candidate.sum() > 0
-    rate = json.loads((PRETRAINED / "nu_selection.json").read_text())["metrics"]["eas_passing_of_triggers"]
-    assert stored["false_candidates"]["at_most"] == pytest.approx(900 * rate["high"])
+    assert json.loads((inputs.parent / "out/_run.json").read_text())["device"].startswith("cpu")
     printed = capsys.readouterr().out
     assert "Cut flow of simulated events" in printed
-    assert "false ones would be expected" in printed
+    assert "Scoring on cpu" in printed
+
+
+@pytest.mark.parametrize(
+    ("model", "setting"),
+    [("pretrained", "anais.input.vetoed=true"), *(("forest.xml", key) for key in ("hits=true", "device=cpu"))],
+)
+def test_a_setting_of_the_other_experiment_is_refused(predict, model, setting):
+    with pytest.raises(gvdnn.UserError, match=f"{setting.partition('=')[0]} has no effect with"):
+        predict("input=in", setting, model=model)
 
 
 def test_a_file_holds_a_limited_number_of_rows(predict, inputs, monkeypatch):
@@ -92,7 +99,8 @@ def test_a_group_that_is_named_twice_is_scored_once(predict, shared_data):
 
 def test_reconstructed_data_keeps_its_header_and_quality(predict, shared_data):
     table = predict(f"input={shared_data}/baikal/standins/exp_reco")
-    assert (table.quality.sum(), set(table.run), set(table.cluster)) == (178, {406}, {7})
+    assert (table.quality[~table.candidate].sum(), set(table.run), set(table.cluster)) == (178, {406}, {7})
+    assert table.quality[table.candidate].any()
     assert table.time_ns[1] == 1612137600_570908047
 
 

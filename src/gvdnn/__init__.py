@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gvdnn.api import configure, run
     from gvdnn.core.errors import UserError
-    from gvdnn.io.reading import read
+    from gvdnn.io.arrays import iterate, read
     from gvdnn.pipeline.cascade import Pipeline
 
-__all__ = ["Pipeline", "UserError", "configure", "read", "run"]
+__all__ = ["Pipeline", "UserError", "configure", "iterate", "read", "run"]
 
 _HOMES = {
     "Pipeline": "pipeline.cascade",
     "UserError": "core.errors",
-    "read": "io.reading",
+    "read": "io.arrays",
+    "iterate": "io.arrays",
     "configure": "api",
     "run": "api",
 }

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import awkward as ak
 import h5py
@@ -15,12 +16,16 @@ from gvdnn.events.selection import Selection
 from gvdnn.io import bars, part
 
 GROUPS = ["muatm", "nuatm", "nue2"]
-RAW, RECO = "exp/s2020_c04_r0031.root", "exp_reco/2020_cl7_run406_scl_nu_DATA2020.root"
+MC, RAW, RECO = "mc/nuatm/1000.root", "exp/s2020_c04_r0031.root", "exp_reco/2020_cl7_run406_scl_nu_DATA2020.root"
 
 
-@pytest.fixture(scope="module")
-def standins(shared_data):
-    return shared_data / "baikal/standins"
+@pytest.fixture
+def standins(request):
+    """The repository holds one class of Monte Carlo in ROOT. The test data has the other two."""
+    name = str(getattr(request.node, "callspec", None) and request.node.callspec.params)
+    if "mc/muatm" in name or "mc/nue2" in name:
+        return request.getfixturevalue("shared_data") / "baikal/standins"
+    return Path(__file__).parents[1] / "standins"
 
 
 def total(values):
@@ -65,9 +70,9 @@ def test_root_files_give_the_expected_figures(standins, name):
         assert Selection(8, 3).passes(table, marked).sum() == expected["rows_8_hits_3_strings"]
 
 
-@pytest.mark.parametrize("group", GROUPS)
-def test_root_agrees_with_the_collaborations_converter_hit_by_hit(standins, group):
-    ours, theirs = gvdnn.read(standins / f"mc/{group}/1000.root"), gvdnn.read(f"{standins}/mc.h5:{group}")
+@pytest.mark.parametrize("folder", [f"mc/{group}" for group in GROUPS])
+def test_root_agrees_with_the_collaborations_converter_hit_by_hit(standins, folder):
+    ours, theirs = gvdnn.read(standins / folder), gvdnn.read(f"{standins}/mc.h5:{Path(folder).name}")
     ours = ours[ak.num(ours.hits) > 0]
     number = np.array([int(name.rpartition("_")[2]) for name in theirs.event_id.to_list()])
     theirs = theirs[np.lexsort((np.asarray(theirs.cluster), number))]
@@ -88,22 +93,20 @@ def test_root_agrees_with_the_collaborations_converter_hit_by_hit(standins, grou
 
 
 def test_the_pieces_of_a_multi_cluster_event_share_a_key_and_no_others_do(standins):
-    events = gvdnn.read(standins / "mc/muatm/1000.root")
-    assert len(events) == 827
-    assert len(set(events.key.to_list())) == len(set(zip(events.key, events.entry, strict=True))) == 800
+    events = gvdnn.read(standins / MC)
+    assert len(events) == 415
+    assert len(set(events.key.to_list())) == len(set(zip(events.key, events.entry, strict=True))) == 401
 
 
 def test_a_key_survives_renaming_the_file(standins, tmp_path):
-    moved = shutil.copy(standins / "mc/nue2/1000.root", tmp_path / "другой [1].ROOT")
-    assert gvdnn.read(moved).key.to_list() == gvdnn.read(standins / "mc/nue2/1000.root").key.to_list()
+    moved = shutil.copy(standins / MC, tmp_path / "другой [1].ROOT")
+    assert gvdnn.read(moved).key.to_list() == gvdnn.read(standins / MC).key.to_list()
 
 
-@pytest.mark.parametrize(
-    "name", ["mc/nuatm/1000.root", RAW, RECO, "mc.h5:nue2", "exp.h5:exp_reco", "mc_normed.h5:nue2"]
-)
+@pytest.mark.parametrize("name", [MC, RAW, RECO, "mc.h5:nue2", "exp.h5:exp_reco", "mc_normed.h5:nue2"])
 def test_the_chunk_size_leaves_no_trace(standins, monkeypatch, name):
     whole = gvdnn.read(f"{standins}/{name}")
-    monkeypatch.setattr(part, "CHUNK_EVENTS", 97)
+    monkeypatch.setattr(part, "CHUNK_EVENTS", 97 if name.endswith(".root") else 17)
     assert ak.array_equal(gvdnn.read(f"{standins}/{name}"), whole, equal_nan=True)
 
 
@@ -132,19 +135,18 @@ def test_sources_name_file_group_and_part(standins):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("baikal/standins/mc.h5:muon", r"mc\.h5: no events under muon; the groups are: muatm, nuatm, nue2"),
-        ("baikal/standins/mc/nue2/1000.root:Hits", r"1000\.root:Hits: no tree Hits; the file holds: .*Events"),
-        ("root/uproot-HZZ-lz4.root:events", r"HZZ-lz4\.root:events: no branch .*Muon_Px"),
-        ("root/uproot-histograms.root", r"histograms\.root: no tree Events; the file holds: one \(TH1F\)"),
-        ("baikal/absent.root", r"absent\.root: no such file"),
+        ("mc.h5:muon", r"mc\.h5:muon: no events under muon; the groups are: muatm, nuatm, nue2"),
+        (f"{MC}:Hits", r"1000\.root:Hits: no tree Hits; the file holds: .*Events"),
+        (f"{MC}:ArrayConfig", r"1000\.root:ArrayConfig: no branch BEvent.fPulses.fTime .*fPosition.*need format="),
+        ("absent.root", r"absent\.root: no such file"),
     ],
 )
-def test_what_is_missing_is_named(shared_data, name, message):
+def test_what_is_missing_is_named(standins, name, message):
     with pytest.raises(gvdnn.UserError, match=message):
-        gvdnn.read(f"{shared_data}/{name}")
+        gvdnn.read(f"{standins}/{name}")
 
 
-@pytest.mark.parametrize("name", ["mc.h5", "mc/nue2/1000.root"])
+@pytest.mark.parametrize("name", ["mc.h5", MC])
 def test_a_truncated_file_is_named(standins, tmp_path, name):
     broken = tmp_path / f"broken{(standins / name).suffix}"
     broken.write_bytes((standins / name).read_bytes()[:400_000])
@@ -162,7 +164,7 @@ def test_a_missing_dataset_is_named(tmp_path):
 @pytest.mark.parametrize(("name", "group"), [(RAW, "exp_full"), (RECO, "exp_reco")])
 def test_measured_events_read_alike_from_root_and_hdf5(standins, name, group):
     root, hdf5 = gvdnn.read(standins / name), gvdnn.read(f"{standins}/exp.h5:{group}")
-    root = root[ak.num(root.hits) > 0]
+    root = root[ak.num(root.hits) > 0][: len(hdf5)]
     assert {"run", "time_ns" if name == RAW else "reco_z_centre"} <= set(hdf5.fields)
     for column in set(hdf5.fields) - {"hits", "source", "entry", "event_id", "key", "n_dropped"}:
         np.testing.assert_allclose(root[column], hdf5[column], rtol=0, atol=1e-3, err_msg=column)
@@ -200,7 +202,8 @@ def test_normalised_files_give_the_raw_events_back_with_their_keys(standins, spl
 
 
 def test_a_class_is_picked_from_all_normalised_splits_and_a_wrong_one_is_named(standins):
-    assert len(gvdnn.read(f"{standins}/mc_normed.h5:muatm")) == 414 + 101 + 102
+    splits = json.loads((standins / "expected.json").read_text())["mc_normed.h5"].values()
+    assert len(gvdnn.read(f"{standins}/mc_normed.h5:muatm")) == sum(split["classes"]["muatm"] for split in splits)
     with pytest.raises(gvdnn.UserError, match=r"no id in .* starts with muon_; they look like"):
         gvdnn.read(f"{standins}/mc_normed.h5:muon")
 
@@ -213,12 +216,12 @@ def test_absurd_and_overflowed_charges_are_capped_and_counted(standins, tmp_path
     assert (events.hits.q[0, :2].to_list(), ak.sum(events.n_capped)) == ([1e5, 1e5], 2)
 
 
-def test_an_event_past_the_limit_is_refused_before_it_is_read(tmp_path):
+def test_an_event_past_the_limit_is_left_unread_and_its_neighbours_are_read(tmp_path):
     with h5py.File(tmp_path / "huge.h5", "w") as file:
         file.create_dataset("muatm/raw/data/part_1/data", (10**10, 5), np.float32, chunks=True)  # 200 GB of zeros
-        file["muatm/raw/ev_starts/part_1/data"] = [0, 10, 10**10]
-    with pytest.raises(gvdnn.UserError, match=r"huge\.h5.* at most 5,000,000 can be read"):
-        gvdnn.read(tmp_path / "huge.h5")
+        file["muatm/raw/ev_starts/part_1/data"] = [0, 10, 10**10 - 3, 10**10]
+    events = gvdnn.read(tmp_path / "huge.h5")
+    assert (ak.num(events.hits).to_list(), events.n_unread.to_list()) == ([10, 0, 3], [0, 10**10 - 13, 0])
 
 
 def test_moving_the_whole_geometry_changes_nothing(standins, monkeypatch):

@@ -14,6 +14,7 @@ import gvdnn
 from gvdnn.events.arrays import to_awkward
 from gvdnn.io import part
 from gvdnn.io.parquet import EventParquet
+from gvdnn.io.sources import Source
 
 ORCA_HITS = Path(__file__).parents[2] / "docs/examples/orca6_hits.yaml"
 
@@ -151,7 +152,7 @@ def test_lists_of_lists_are_refused_from_the_schema(tmp_path):
 
 def test_the_spans_of_a_parquet_file_cover_each_row_once(tmp_path):
     pq.write_table(ak.to_arrow_table(to_awkward(simulated("eas", 300))), tmp_path / "e.parquet", row_group_size=70)
-    file = EventParquet(tmp_path / "e.parquet")
+    file = EventParquet(Source(tmp_path / "e.parquet"))
     assert file.spans(100) == [range(140), range(140, 210), range(210, 300)]
     assert [e for span in file.spans(100) for chunk in file.read(span) for e in chunk.rows.entry] == list(range(300))
 

@@ -8,7 +8,6 @@ from support import simulated
 
 import gvdnn
 from gvdnn.events.arrays import to_awkward
-from gvdnn.io import hit_tables
 from gvdnn.io.parquet import write_events
 from gvdnn.io.sources import expand
 from gvdnn.io.tables import read_table
@@ -106,11 +105,7 @@ def test_an_events_rows_may_be_scattered_over_chunks(read, monkeypatch):
     table = pd.DataFrame(random.uniform(1, 50, (200, 5)), columns=list("qtxyz"))
     text = table.assign(event=np.arange(200) // 10 + random.integers(0, 4, 200)).to_csv(index=False)
     whole = read(text)
-
-    def in_small_chunks(*arguments, **options):
-        return (rows[start : start + 7] for rows in read_table(*arguments, **options) for start in range(0, 200, 7))
-
-    monkeypatch.setattr(hit_tables, "read_table", in_small_chunks)
+    monkeypatch.setattr("gvdnn.io.containers.text.BLOCK", 700)
     assert read(text) == whole
     assert sum(len(event["hits"]) for event in whole) == 200
 

@@ -1,5 +1,7 @@
 """Events to and from Awkward arrays, which is how users and Parquet files hold them."""
 
+from collections.abc import Mapping
+
 import awkward as ak
 import numpy as np
 import pyarrow as pa
@@ -26,8 +28,13 @@ def from_awkward(array: ak.Array) -> Events:
     hits = fields.pop("hits")
     if missing := [name for name in FEATURES if name not in hits.fields]:
         raise UserError(f"'hits' lacks {', '.join(missing)}; it has: {', '.join(hits.fields) or 'no fields'}")
+    return from_columns(_fields(hits), fields)
+
+
+def from_columns(hits: Mapping[str, Content], rows: Mapping[str, Content]) -> Events:
+    """Make events from the layouts of Awkward arrays: lists for the hit columns, and values for the row columns."""
     counts, columns = {}, Columns()
-    for name, lists in _fields(hits).items():
+    for name, lists in hits.items():
         if lists.purelist_depth == 2:
             counts[name], columns[name] = _unnested(lists)
         elif name in FEATURES:
@@ -37,7 +44,7 @@ def from_awkward(array: ak.Array) -> Events:
             raise UserError(f"hits.{name} and hits.t differ in length")
         if name in FEATURES and column.dtype.kind not in "fiu":
             raise UserError(f"hits.{name} must hold numbers")
-    flat = {name: values for name, values in fields.items() if values.purelist_depth == 1 and not values.fields}
+    flat = {name: values for name, values in rows.items() if values.purelist_depth == 1 and not values.fields}
     return Events(offsets_of(counts["t"]), columns, Columns({name: _row_column(name, flat[name]) for name in flat}))
 
 

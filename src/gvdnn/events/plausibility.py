@@ -13,6 +13,7 @@ from gvdnn.events.table import Array, Events
 
 MARGIN = 50.0  # m beyond the outermost module: more than clusters differ, less than a wrong unit or frame gives
 ENOUGH = 20  # hits in an event, or events in a chunk, to judge by
+MAX_OUTSIDE = 0.05  # the fraction of events with a hit outside the detector that still counts as stray
 MAX_DURATION = 1e6  # ns; no telescope's events last a millisecond
 
 
@@ -28,24 +29,51 @@ class Footprint(Settings):
 
 
 def refuse_implausible(events: Events, footprint: Footprint | None) -> None:
-    for _, fault in faults_of(events, footprint):
-        raise UserError(fault)
+    screen(events, footprint)
+
+
+def screen(events: Events, footprint: Footprint | None) -> Events:
+    """Refuse prepared events in a wrong unit or frame, and otherwise give them the row column `outside`."""
+    if fault := next(faults_of(events, footprint), None):
+        raise UserError(fault[1])
+    return mark_outside(events, footprint)
+
+
+def mark_outside(events: Events, footprint: Footprint | None) -> Events:
+    """Add the row column `outside`: the event has a hit outside the detector."""
+    outside = np.zeros(len(events), bool)
+    for _, n_outside in _hits_outside(events, footprint):
+        outside |= n_outside > 0
+    return events.with_rows(outside=outside)
+
+
+def _hits_outside(events: Events, footprint: Footprint | None) -> Iterator[tuple[int, Array]]:
+    """Yield each axis along which hits lie outside the detector, with their number in each event."""
+    for axis, half_size in enumerate(footprint.half_size if footprint else ()):
+        if (beyond := np.abs(events.hits["xyz"[axis]]) > half_size + MARGIN).any():
+            yield axis, events.count(beyond)
+
+
+def _are_exceptions(n_outside: Array, n_hits: Array) -> bool:
+    """Tell stray hits from a wrong unit or frame, which moves many hits in most events."""
+    n_bad, n_events = np.count_nonzero(n_outside), np.count_nonzero(n_hits)
+    is_one_hit = n_outside.sum() == 1 and n_hits.sum() >= ENOUGH
+    return bool(is_one_hit or (n_bad < n_events / 2 and n_bad <= max(ENOUGH / 2, MAX_OUTSIDE * n_events)))
 
 
 def faults_of(events: Events, footprint: Footprint | None) -> Iterator[tuple[str, str]]:
-    """For prepared events: a column, and what is wrong with it."""
+    """Yield each column of prepared events that is in a wrong unit or frame, with a message."""
     hits = events.hits
-    if footprint:
-        for axis, half_size in zip("xyz", footprint.half_size, strict=True):
-            farthest = max(hits[axis].max(initial=0), hits[axis].min(initial=0), key=abs)
-            if abs(farthest) > half_size + MARGIN:
-                yield (
-                    axis,
-                    (
-                        f"a hit has {axis} = {farthest:.0f}, far outside the detector {footprint.name} (|{axis}| up to "
-                        f"{half_size:.0f}); positions must be in metres from the cluster's centre"
-                    ),
-                )
+    for axis, n_outside in _hits_outside(events, footprint):
+        if footprint and not _are_exceptions(n_outside, events.n_hits):
+            name = "xyz"[axis]
+            message = (
+                f"a hit has {name} = {hits[name][np.abs(hits[name]).argmax()]:.0f}, far outside the detector "
+                f"{footprint.name} (|{name}| up to {footprint.half_size[axis]:.0f}), and "
+                f"{np.count_nonzero(n_outside):,} of {len(events):,} events have such hits. Either the events are of "
+                "another detector, which detector= names, or positions must be in metres from the cluster's centre"
+            )
+            yield name, message
     if (large := events.n_hits >= ENOUGH).any():
         duration = np.median(hits.t[events.offsets[1:][large] - 1] - hits.t[events.offsets[:-1][large]])
         height = np.median(_spread(events, hits.z)[large])
@@ -53,7 +81,7 @@ def faults_of(events: Events, footprint: Footprint | None) -> Iterator[tuple[str
             yield "t", f"t spans {duration:.3g} in a typical event that is {height:.0f} m tall; times must be in ns"
         if footprint and 0 < height < 0.004 * footprint.half_size[2] and _distinct(hits.z) > ENOUGH:
             yield "z", f"z spans only {height:.3g} in a typical event; positions must be in metres"
-    for name in events.rows.keys() & {"zenith", "reco_zenith"}:
+    for name in events.rows.only("zenith", "reco_zenith"):
         if _distinct(angles := events.rows[name]) >= ENOUGH and 1 < np.nanmax(angles) <= 3.15:
             yield name, f"{name} never exceeds {np.nanmax(angles):.2f}, as in radians; angles must be in degrees"
 

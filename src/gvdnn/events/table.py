@@ -20,13 +20,18 @@ rows
     season, run, time_ns                 the header of measured data; time_ns counts from 1970
     excluded                             the user has excluded the event's run
     reco_...                             the standard reconstruction's values, which the quality cuts use
+    outside                              a hit lies outside the detector
+    n_unread                             the hits of an event too large to read, which comes with none; otherwise 0
+    hits_key, charge_key                 aliases of the key, kept here where channels were masked afterwards
     n_dropped, n_capped                  hits that were dropped, and charges that were capped
-    origin                               truth of pseudo-data: eas, nu_atm, nu_cosm or noise
+    origin                               truth of pseudo-data: eas, nu_atm, nu_cosm, noise, flash or double_eas
     zenith, azimuth                      truth: direction of motion, degrees; zenith below 90 is up-going
     energy, n_muons, weight              truth: the primary's, as stored; muons in the bundle; statistical weight
+    muon_energy                          truth: the muons' summed energy on entering the cluster, GeV
+    live_time                            the live time of one cluster that a simulated event stands for, s
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -55,10 +60,32 @@ class Columns(dict[str, Array]):
         return Columns({name: self[name] for name in names if name in self})
 
     @staticmethod
-    def concatenate(parts: Sequence["Columns"]) -> "Columns":
+    def concatenate(parts: Iterable["Columns"]) -> "Columns":
         """Join the columns that all `parts` have."""
-        shared = [name for name in parts[0] if all(name in part for part in parts)]
-        return Columns({name: np.concatenate([part[name] for part in parts]) for name in shared})
+        joined = Joined()
+        for part in parts:
+            joined.append(part)
+        return joined.columns
+
+
+class Joined:
+    """Columns that grow in place, so that a stream of parts takes no more memory than the result."""
+
+    def __init__(self) -> None:
+        self.columns, self._started = Columns(), False
+
+    def append(self, part: Columns) -> None:
+        if not self._started:
+            self.columns, self._started = Columns({name: np.array(part[name], order="C") for name in part}), True
+            return
+        for name, column in list(self.columns.items()):
+            if name not in part:
+                del self.columns[name]
+                continue
+            self.columns[name] = column = column.astype(np.result_type(column, part[name]), copy=False)
+            start = len(column)
+            column.resize((start + len(part[name]), *column.shape[1:]), refcheck=False)  # no view of it exists
+            column[start:] = part[name]
 
 
 def constant(value: object, length: int) -> Array:
@@ -111,6 +138,16 @@ class Events:
         hits = np.arange(offsets[-1]) + np.repeat(self.offsets[:-1][which] - offsets[:-1], self.n_hits[which])
         return type(self)(offsets, self.hits.take(hits), self.rows.take(which))
 
+    def cut(self, start: int, stop: int) -> Self:
+        """Return consecutive events, which share their memory with these."""
+        offsets = self.offsets[start : stop + 1]
+        hits = self.hits.take(slice(offsets[0], offsets[-1]))
+        return type(self)(offsets - offsets[0], hits, self.rows.take(slice(start, stop)))
+
+    def chunks(self, size: int) -> Iterator[Self]:
+        """Yield the events in order, `size` at a time."""
+        return (self.cut(start, start + size) for start in range(0, len(self), size))
+
     def keep_hits(self, mask: Array) -> Self:
         """The same events, with only the hits for which `mask` holds."""
         kept = np.flatnonzero(mask)
@@ -127,9 +164,11 @@ class Events:
         return cls(np.zeros(1, np.int64), Columns({name: np.zeros(0, np.float32) for name in FEATURES}), Columns())
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Events"]) -> Self:
-        return cls(
-            offsets_of(np.concatenate([part.n_hits for part in parts])),
-            Columns.concatenate([part.hits for part in parts]),
-            Columns.concatenate([part.rows for part in parts]),
-        )
+    def concatenate(cls, parts: Iterable["Events"]) -> Self:
+        """Join the events, with the columns that all `parts` have."""
+        counts, hits, rows = [], Joined(), Joined()
+        for part in parts:
+            counts.append(part.n_hits)
+            hits.append(part.hits)
+            rows.append(part.rows)
+        return cls(offsets_of(np.concatenate(counts)), hits.columns, rows.columns)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import awkward as ak
 import numpy as np
@@ -10,8 +10,11 @@ from pydantic import BeforeValidator, model_validator
 
 from gvdnn.core.errors import UserError
 from gvdnn.core.settings import Settings
-from gvdnn.events.arrays import from_awkward
+from gvdnn.events.arrays import from_columns
 from gvdnn.events.table import FEATURES, Events
+from gvdnn.io.containers import Chunk
+
+Point = tuple[float, float, float]
 
 TIME = {"ns": 1, "ps": 1e-3, "us": 1e3, "ms": 1e6, "s": 1e9}
 LENGTH = {"m": 1, "mm": 1e-3, "cm": 1e-2, "km": 1e3}
@@ -40,7 +43,7 @@ Mapped = Annotated[Column, BeforeValidator(lambda given: {"column": given} if is
 class Format(Settings):
     hits: dict[HitName, Mapped]  # without q, every hit is one photoelectron
     events: dict[RowName, Mapped] = {}  # noqa: RUF012
-    tree: str | None = None
+    tree: str | None = None  # or the table of an HDF5 or SQLite file
     detector: str | None = None  # the one that `detector=` defaults to
 
     @model_validator(mode="after")
@@ -57,20 +60,22 @@ class Format(Settings):
     def columns(self) -> dict[str, Column]:
         return {str(name): mapped for name, mapped in (*self.hits.items(), *self.events.items())}
 
-    def events_from(self, stored: Mapping[str, Any], entries: range, centre: tuple[float, float, float]) -> Events:
-        """`stored` has an Awkward array for each of `columns`: a list of hits, or one value, for each entry."""
+    def events_from(self, chunk: Chunk, centre: Point) -> Events:
+        """Make events of a chunk with one row for each."""
+        stored = {name: chunk[mapped.column] for name, mapped in self.columns.items()}
         for name, mapped in self.columns.items():
             if stored[name].ndim != (2 if name in self.hits else 1) or stored[name].fields:
                 wanted = "one list of numbers" if name in self.hits else "one value"
                 raise UserError(
                     f"{mapped.column} must hold {wanted} for each event, and is {stored[name].type.content}"
                 )
-        hits = {"q": ak.ones_like(stored["t"])} | {name: stored[name] for name in self.hits}
-        array = ak.Array({"hits": ak.zip(hits, depth_limit=1)} | {name: stored[name] for name in self.events})
-        return self.converted(from_awkward(array), centre).with_rows(entry=np.arange(entries.start, entries.stop))
+        if "q" not in stored:
+            stored["q"] = ak.ones_like(stored["t"])
+        hits = {name: values.layout for name, values in stored.items() if name not in self.events}
+        return self.converted(from_columns(hits, {name: stored[name].layout for name in self.events}), centre)
 
-    def converted(self, events: Events, centre: tuple[float, float, float]) -> Events:
-        """In our units, and with positions from `centre`."""
+    def converted(self, events: Events, centre: Point) -> Events:
+        """Return the events in our units, and with positions from `centre`."""
         for name, mapped in self.columns.items():
             columns = events.hits if name in self.hits else events.rows
             if (factor := UNITS.get(name, {}).get(mapped.unit or "", 1)) != 1:

@@ -1,10 +1,12 @@
 """The Baikal-GVD collaboration's HDF5 files.
 
-Raw ones hold `<group>/<key>/part_<name>/data`, and normalised ones `<split>/<key>/data`.
+Raw and filtered ones hold `<group>/<key>/part_<name>/data`, and normalised ones `<split>/<key>/data`. Only raw ones
+have `raw/` before the keys of the hits.
 """
 
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import contextmanager
+from itertools import pairwise
 
 import h5py
 import numpy as np
@@ -14,42 +16,50 @@ from gvdnn.events.light import track_residuals
 from gvdnn.events.table import FEATURES, Array, Columns, Events
 from gvdnn.io import baikal
 from gvdnn.io.baikal import CHANNELS_PER_CLUSTER, CHANNELS_PER_STRING
-from gvdnn.io.part import Part, chunk_size, pieces, refuse_huge, within
+from gvdnn.io.containers.hdf5 import open_hdf5
+from gvdnn.io.part import Part, chunk_size, is_huge, pieces, within
 from gvdnn.io.sources import Source
 
 
 def parts(source: Source) -> list[Part]:
-    """All parts, or those that the source names: `muatm`, `muatm/part_1000`, or `train`, `train/muatm` and `muatm`."""
-    with h5py.File(source.path) as file:
-        raw = {name: list(file[name]["raw/data"]) for name in file if f"{name}/raw/data" in file}
+    """Return all parts, or those that the source names, or none if the file has another layout.
+
+    A source names `muatm` or `muatm/part_1000`, and in a normalised file `train`, `train/muatm` or `muatm`.
+    """
+    with open_hdf5(source) as file:
         splits = [name for name in file if "norm_param" in file and f"{name}/ev_starts" in file]
-        if not raw and not splits:
-            raise UserError(f"no group holds events of Baikal-GVD; the file holds: {', '.join(file) or 'nothing'}")
+        hits = {name: file.get(f"{name}/raw/data", file.get(f"{name}/data")) for name in file if name not in splits}
+        groups = {name: list(data) for name, data in hits.items() if _holds_parts(data)}
     group, _, rest = (source.name or "").strip("/").partition("/")
     found: list[Part] = [
-        Hdf5Part(source.path, name, part)
-        for name in raw
-        for part in raw[name]
+        Hdf5Part(source, name, part)
+        for name in groups
+        for part in groups[name]
         if group in ("", name) and rest in ("", part)
     ]
     if group in splits:
-        found.append(NormalisedPart(source.path, group, only=rest))
+        found.append(NormalisedPart(source, group, only=rest))
     elif not rest:
-        found += [NormalisedPart(source.path, split, only=group) for split in splits]
-    if not found:
-        raise UserError(f"no events under {source.name}; the groups are: {', '.join([*raw, *splits])}")
+        found += [NormalisedPart(source, split, only=group) for split in splits]
+    if (groups or splits) and not found:
+        raise UserError(f"no events under {source.name}; the groups are: {', '.join([*groups, *splits])}")
     return found
 
 
+def _holds_parts(node: object) -> bool:
+    return isinstance(node, h5py.Group) and any(isinstance(child, h5py.Group) for child in node.values())
+
+
 class Datasets:
-    """One part's datasets, by key."""
+    """One part's datasets, by the keys of the raw layout."""
 
     def __init__(self, group: h5py.Group, part: str | None) -> None:
-        self.group, self._part = group, part
+        self.group, self._part, self._is_raw = group, part, "raw" in group
         self._open: dict[str, h5py.Dataset] = {}  # an open dataset remembers the pieces that it last unzipped
 
     def _path(self, key: str) -> str:
-        return f"{key}/{self._part}/data" if self._part else f"{key.removeprefix('raw/')}/data"
+        key = key if self._is_raw else key.removeprefix("raw/")
+        return f"{key}/{self._part}/data" if self._part else f"{key}/data"
 
     def __contains__(self, key: str) -> bool:
         return key in self._open or self._path(key) in self.group
@@ -71,17 +81,21 @@ class Datasets:
 
 
 class Hdf5Part(Part):
-    def __init__(self, path: Path, group: str, part: str | None) -> None:
-        super().__init__(path, f"{path}:{group}/{part}" if part else f"{path}:{group}")
+    def __init__(self, source: Source, group: str, part: str | None, only: str = "") -> None:
+        super().__init__(source._replace(name="/".join(filter(None, (group, part, only)))))
         self.group, self.part = group, part
 
-    def spans(self, size: int) -> list[range]:
-        with h5py.File(self.path) as file:
-            return pieces(range(len(Datasets(file[self.group], self.part)["raw/ev_starts"]) - 1), size)
+    @contextmanager
+    def _open(self) -> Iterator[Datasets]:
+        with open_hdf5(self.source) as file:
+            yield Datasets(file[self.group], self.part)
+
+    def n_entries(self) -> int:
+        with self._open() as datasets:
+            return len(datasets["raw/ev_starts"]) - 1
 
     def read(self, span: range) -> Iterator[Events]:
-        with h5py.File(self.path) as file:
-            datasets = Datasets(file[self.group], self.part)
+        with self._open() as datasets:
             starts, data = datasets["raw/ev_starts"], datasets["raw/data"]
             if data.shape[1:] != (len(FEATURES),):
                 raise UserError(f"raw/data has the shape {data.shape}, and not five columns q, t, x, y, z")
@@ -91,15 +105,23 @@ class Hdf5Part(Part):
                 counts = np.diff(starts[block.start : block.stop + 1].astype(np.int64))
                 if counts.min() < 0:
                     raise UserError("raw/ev_starts does not rise")
-                refuse_huge(counts.max())
-                for entries in pieces(block, chunk_size(counts.mean())):
-                    yield self._chunk(datasets, entries)
+                huge = np.flatnonzero(is_huge(counts))  # each is a chunk by itself
+                for start, stop in pairwise(np.unique([0, *huge, *(huge + 1), len(block)])):
+                    for entries in pieces(block[start:stop], chunk_size(counts[start:stop].mean())):
+                        yield self._chunk(datasets, entries)
+
+    def _hits(self, datasets: Datasets, span: range) -> Array:
+        """Return the five rows q, t, x, y and z."""
+        return datasets.columns("raw/data", span)
 
     def _chunk(self, datasets: Datasets, entries: range) -> Events:
         starts = datasets.rows("raw/ev_starts", range(entries.start, entries.stop + 1)).astype(np.int64)
+        n_unread = np.where(is_huge(np.diff(starts)), np.diff(starts), 0)
+        starts[1:] -= n_unread
         span = range(starts[0], starts[-1])
-        hits = Columns(zip(FEATURES, datasets.columns("raw/data", span), strict=True))
-        events = Events(starts - starts[0], hits, rows := Columns(entry=np.arange(entries.start, entries.stop)))
+        hits = Columns(zip(FEATURES, self._hits(datasets, span), strict=True))
+        rows = Columns(entry=np.arange(entries.start, entries.stop), n_unread=n_unread)
+        events = Events(starts - starts[0], hits, rows)
         if "raw/channels" in datasets:
             hits["channel"] = datasets.rows("raw/channels", span).astype(np.int32)
             hits["string"] = hits.channel // CHANNELS_PER_STRING
@@ -107,15 +129,19 @@ class Hdf5Part(Part):
             rows["event_id"] = datasets.rows("ev_ids", entries).astype(str).astype(object)
         if "raw/cluster_ids" in datasets:
             rows["cluster"] = datasets.rows("raw/cluster_ids", entries).astype(np.int32)
+        elif "channel" in hits:
+            first_channel = np.append(hits.channel, np.int32(0))[events.offsets[:-1]]
+            rows["cluster"] = np.where(events.n_hits > 0, first_channel // CHANNELS_PER_CLUSTER, np.int32(-1))
+        centres = _centres(datasets, rows)
         if "reco_prty" in datasets:
             stored = datasets.columns("reco_prty", entries)
             values = {name: stored[place.column] for name, place in baikal.RECO.items()}
-            rows.update(baikal.reco_columns(values, _centres(datasets, rows)[:, 2]))
+            rows.update(baikal.reco_columns(values, centres[:, 2]))
         if "raw/reco_mask" in datasets:
             hits["scan_fit"] = datasets.rows("raw/reco_mask", span) != 0
 
         if "prime_prty" in datasets or not (self.group.startswith("exp") or "header_prty" in datasets):
-            _add_truth(events, datasets, entries, span)
+            _add_truth(events, datasets, entries, span, centres)
             return events
         if "header_prty" in datasets:
             rows.update(baikal.header_columns(*datasets.columns("header_prty", entries)))
@@ -127,27 +153,25 @@ class Hdf5Part(Part):
 class NormalisedPart(Hdf5Part):
     """One of their splits, in which the classes are mixed. `only` picks a class by the start of its ids."""
 
-    def __init__(self, path: Path, split: str, only: str) -> None:
-        super().__init__(path, split, None)
+    def __init__(self, source: Source, split: str, only: str) -> None:
+        super().__init__(source, split, None, only)
         self.only = only
         if only:
-            self.name += f"/{only}"
-            with h5py.File(path) as file:
-                _refuse_absent_class(Datasets(file[split], None), only)
+            with self._open() as datasets:
+                _refuse_absent_class(datasets, only)
 
     def count(self) -> int:
         if not self.only:
-            return super().count()
-        with h5py.File(self.path) as file:
-            return sum(_class_counts(Datasets(file[self.group], None), self.only))
+            return self.n_entries()
+        with self._open() as datasets:
+            return sum(_class_counts(datasets, self.only))
+
+    def _hits(self, datasets: Datasets, span: range) -> Array:
+        mean, spread = (datasets.group.file[f"norm_param/{name}"][:].astype(np.float64) for name in ("mean", "std"))
+        return np.asarray(super()._hits(datasets, span) * spread[:, None] + mean[:, None])
 
     def _chunk(self, datasets: Datasets, entries: range) -> Events:
         events = super()._chunk(datasets, entries)
-        mean, spread = (datasets.group.file[f"norm_param/{name}"][:].astype(np.float64) for name in ("mean", "std"))
-        events = events.with_hits(**{name: events.hits[name] * spread[i] + mean[i] for i, name in enumerate(FEATURES)})
-        if len(events.hits.get("channel", ())):
-            cluster = events.hits.channel.take(events.offsets[:-1], mode="clip") // CHANNELS_PER_CLUSTER
-            events = events.with_rows(cluster=np.where(events.n_hits > 0, cluster, -1))
         return events.take(_of_class(events.rows.event_id, self.only)) if self.only else events
 
 
@@ -166,7 +190,7 @@ def _refuse_absent_class(datasets: Datasets, name: str) -> None:
         raise UserError(f"no id in {datasets.group.name[1:]} starts with {name}_; they look like {example}")
 
 
-def _add_truth(events: Events, datasets: Datasets, entries: range, span: range) -> None:
+def _add_truth(events: Events, datasets: Datasets, entries: range, span: range, centres: Array) -> None:
     hits, rows = events.hits, events.rows
     if "prime_prty" in datasets:
         zenith, azimuth, energy, _, n_muons, weight = datasets.columns("prime_prty", entries)
@@ -176,18 +200,24 @@ def _add_truth(events: Events, datasets: Datasets, entries: range, span: range) 
         hits["signal"] = hits.flag != 0
     if "raw/t_res" in datasets:
         hits["t_res"] = -datasets.rows("raw/t_res", span)  # stored as expected minus observed
-    if "muons_prty/individ" in datasets:
+    if "muons_prty/individ" in datasets and not np.isnan(centres).any():
         starts = datasets.rows("muons_prty/mu_starts", range(entries.start, entries.stop + 1)).astype(np.int64)
         if np.any(np.diff(starts) < 0):
             raise UserError("muons_prty/mu_starts does not rise")
         muons = baikal.muon_table(datasets.rows("muons_prty/individ", range(starts[0], starts[-1]))[:, :6])
-        muons[:, 3:6] -= np.repeat(_centres(datasets, rows), np.diff(starts), axis=0)
+        muons[:, 3:6] -= np.repeat(centres, np.diff(starts), axis=0)
         # Their clock is not the hits' centred one, so only the distance can be computed here.
         _, hits["distance"] = track_residuals(events.offsets, hits.t, hits.x, hits.y, hits.z, starts - starts[0], muons)
 
 
 def _centres(datasets: Datasets, rows: Columns) -> Array:
-    """(rows, 3). Measured data stores one centre for each part, and Monte Carlo one for each cluster."""
-    stored = datasets["clusters_centers"] if "clusters_centers" in datasets else datasets.group["clusters_centers/data"]
-    centres = np.asarray(stored, np.float64).reshape(-1, 3)
-    return centres[rows.cluster if len(centres) > 1 else np.zeros(len(rows.entry), int)]
+    """Return (rows, 3). Measured data stores one centre for each part, and Monte Carlo one for each cluster.
+
+    Filtered and normalised files store none, which gives NaN.
+    """
+    key = "clusters_centers"
+    stored = datasets[key] if key in datasets else datasets.group.get(f"{key}/data")
+    centres = np.full((1, 3), np.nan) if stored is None else np.asarray(stored, np.float64).reshape(-1, 3)
+    if len(centres) == 1:
+        return centres.repeat(len(rows.entry), axis=0)
+    return centres[rows.cluster] if "cluster" in rows else np.full((len(rows.entry), 3), np.nan)

@@ -1,58 +1,90 @@
-"""What every reader offers."""
+"""The unit of reading, for both experiments."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Generic
 
-from gvdnn.core.errors import UserError
-from gvdnn.events.table import Events
+from typing_extensions import TypeVar
+
+from gvdnn.events.table import Array, Events
+from gvdnn.io.sources import Source
 
 EVERYTHING = range(1 << 62)
 CHUNK_EVENTS = 10_000
 CHUNK_HITS = 1_000_000  # fewer events make a chunk where they are large
-MAX_EVENT_HITS = 5_000_000  # a file with a larger event is refused: reading that one would take over 1 GB
+MAX_EVENT_HITS = 5_000_000  # a larger event is left unread: preparing it would take over 1 GB
+
+Content = TypeVar("Content", default=Events)
 
 
-class Part(ABC):
+class Part(ABC, Generic[Content]):
     """Entries that are numbered from 0: a tree, a table, or one part of an HDF5 group.
 
-    It holds no open file and an absolute path, so that it can be sent to a worker.
+    It holds an absolute path and no open file, so that it can be sent to a worker.
     """
 
-    simulated = False  # by our own simulator
-    seed: int | None = None  # of that simulator
-    detector: str | None = None  # where the file names one
+    def __init__(self, source: Source) -> None:
+        self.source = source.absolute()
+        self.name = str(source)  # as the user spelled it
+        self.identity = str(source.resolved())  # the same for every spelling
+        self.metadata: Mapping[str, str] = {}  # the file's own, under the keys that start with "gvdnn."
 
-    def __init__(self, path: Path, name: object) -> None:
-        self.path, self.name = path.absolute(), str(name)
+    @property
+    def path(self) -> Path:
+        return self.source.path
+
+    @property
+    def simulated(self) -> bool:
+        """Whether our own simulator wrote it."""
+        return "gvdnn.simulated" in self.metadata
+
+    @property
+    def seed(self) -> int | None:
+        return int(self.metadata["gvdnn.seed"]) if "gvdnn.seed" in self.metadata else None
+
+    @property
+    def detector(self) -> str | None:
+        return self.metadata.get("gvdnn.detector")
+
+    def stamp(self) -> list[object]:
+        return self.source.stamp()
 
     @abstractmethod
-    def spans(self, size: int) -> list[range]:
-        """All entries, in runs of about `size` that can be read apart from each other."""
+    def n_entries(self) -> int: ...
 
     def count(self) -> int:
-        """The number of entries, if possible without reading them."""
-        return sum(map(len, self.spans(EVERYTHING.stop)))
+        """Return the number of entries that `read` gives, if possible without reading them."""
+        return self.n_entries()
+
+    def spans(self, size: int) -> list[range]:
+        """Return all entries, in ranges of about `size` that are cheap to read apart from each other."""
+        return pieces(range(self.n_entries()), size)
 
     @abstractmethod
-    def read(self, span: range) -> Iterator[Events]:
-        """Chunks with the row column `entry`, not yet prepared. `span` is one of `spans`, or `EVERYTHING`."""
+    def read(self, span: range) -> Iterator[Content]:
+        """Yield the entries of `span`, which may reach past the end, in chunks.
+
+        Events are not yet prepared, and have the row column `entry`.
+        """
 
 
 def pieces(span: range, size: int) -> list[range]:
     return [span[start : start + size] for start in range(0, len(span), size)]
 
 
+def overlap(first: range, second: range) -> range:
+    return range(max(first.start, second.start), min(first.stop, second.stop))
+
+
 def within(span: range, n_entries: int) -> range:
-    return range(span.start, min(span.stop, n_entries))
+    return overlap(span, range(n_entries))
 
 
 def chunk_size(hits_per_event: float) -> int:
-    """The number of events to read at once."""
-    refuse_huge(hits_per_event)
+    """Return the number of events to read at once."""
     return max(1, min(CHUNK_EVENTS, int(CHUNK_HITS / max(hits_per_event, 1))))
 
 
-def refuse_huge(n_hits: float) -> None:
-    if n_hits > MAX_EVENT_HITS:
-        raise UserError(f"an event has about {n_hits:,.0f} hits, and at most {MAX_EVENT_HITS:,} can be read")
+def is_huge(n_hits: Array) -> Array:
+    return n_hits > MAX_EVENT_HITS

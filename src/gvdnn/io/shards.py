@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from gvdnn.core.output import atomic
+from gvdnn.io.containers.parquet import write_parquet
 
 MAX_ROWS = 50_000
 
@@ -17,8 +16,7 @@ def write_shards(tables: Iterable[pa.Table], output: Path, prefix: str = "part")
 
     def write(table: pa.Table) -> None:
         paths.append(output / f"{prefix}-{len(paths):05d}.parquet")
-        with atomic(paths[-1]) as partial:
-            pq.write_table(table, partial, compression="zstd")
+        write_parquet(table, paths[-1])
 
     waiting = None
     for table in tables:

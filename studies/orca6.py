@@ -1,6 +1,6 @@
 """A noise filter that was trained on ORCA6 hits, beside the detector's own `triggered` flag, on held-out events.
 
-python benchmarks/orca6.py MODEL orca6_numu_hits.parquet
+python studies/orca6.py MODEL orca6_numu_hits.parquet
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""Pictures of the runs that `gvdnn.check` has read."""
+"""Pictures of the runs that `gvdnn check` has read."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
@@ -25,16 +25,14 @@ def figures(runs: Sequence[Run], alarms: Sequence[Finding]) -> Iterator[Plot]:
 
 
 def _overview(runs: Sequence[Run], alarmed: set[str]) -> Plot:
-    timed = any(run.rate for run in runs)
-    figure, (counts, medians, *rates) = panels(1, 2 + timed, height=3)
+    levels = {"median hits": np.array([run.median_hits for run in runs])}
+    if any(run.rate for run in runs):
+        levels["triggers a second"] = np.array([run.rate for run in runs], float)
+    figure, (counts, *by_run) = panels(1, 1 + len(levels), height=3)
     counts.stairs(sum(run.hit_counts for run in runs), np.arange(MOST_HITS + 2) - 0.5)
     counts.set(xlabel=f"hits in an event ({MOST_HITS} or more in the last bin)", ylabel="events", yscale="log")
     colours = [RED if run.name in alarmed else BLUE for run in runs]
-    columns = {
-        "median hits": np.array([run.median_hits for run in runs]),
-        "triggers a second": np.array([run.rate for run in runs], float),
-    }
-    for axes, (label, values) in zip((medians, *rates), columns.items(), strict=False):
+    for axes, (label, values) in zip(by_run, levels.items(), strict=True):
         axes.scatter(np.arange(1, len(runs) + 1), values, c=colours)
         axes.set(xlabel="run, in the table's order", ylabel=label, ylim=(0, 1.15 * max(1, np.nanmax(values))))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

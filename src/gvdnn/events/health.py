@@ -17,22 +17,24 @@ BRIGHT = 500.0  # p.e.; only a shower next to a module gives so much
 CHANCE = 1e-8  # a channel is named only if chance explains it less often than this
 MOST_HITS = 400  # the last bin of the hit counts
 
+Level = Literal["alarm", "notice"]
+
 
 class Finding(NamedTuple):
     """An alarm makes scores untrustworthy. A notice is usual, and worth knowing."""
 
-    level: Literal["alarm", "notice"]
-    run: str
+    level: Level
+    run: str  # or the source
     kind: str
     text: str
     channels: list[int]
 
 
-def _nothing() -> pd.Series:
+def _no_counts() -> pd.Series:
     return pd.Series(dtype=float)
 
 
-def _plus(counts: pd.Series, channels: Array) -> pd.Series:
+def _with_hits_on(counts: pd.Series, channels: Array) -> pd.Series:
     return counts.add(pd.Series(channels, copy=False).value_counts(sort=False), fill_value=0)
 
 
@@ -46,9 +48,9 @@ class Run:
     n_capped: int = 0
     n_early_events: int = 0
     clock: tuple[int, int] | None = None  # the first and last time stamp, ns
-    occupancy: pd.Series = field(default_factory=_nothing)  # hits by channel
-    bright: pd.Series = field(default_factory=_nothing)
-    early: pd.Series = field(default_factory=_nothing)
+    occupancy: pd.Series = field(default_factory=_no_counts)  # hits by channel
+    bright: pd.Series = field(default_factory=_no_counts)
+    early: pd.Series = field(default_factory=_no_counts)
     lead: float = 0.0  # ns by which the latest chunk's early hits precede their events, in the median
 
     @property
@@ -57,7 +59,7 @@ class Run:
 
     @property
     def rate(self) -> float | None:
-        """Triggers a second."""
+        """The number of triggers a second, if the events have time stamps."""
         duration = (self.clock[1] - self.clock[0]) / 1e9 if self.clock else 0
         return (self.n_events - 1) / duration if duration else None
 
@@ -81,12 +83,14 @@ class Run:
                 self.n_early_events += int(np.count_nonzero(events.count(early)))
                 self.lead = float(np.median(lead[early]))
         if "channel" in hits:
-            self.occupancy = _plus(self.occupancy, hits.channel)
-            self.bright = _plus(self.bright, hits.channel[hits.q >= BRIGHT])
-            self.early = _plus(self.early, hits.channel[early])
+            self.occupancy = _with_hits_on(self.occupancy, hits.channel)
+            self.bright = _with_hits_on(self.bright, hits.channel[hits.q >= BRIGHT])
+            self.early = _with_hits_on(self.early, hits.channel[early])
 
 
 class Monitor:
+    """Collects chunks of prepared events by run, and names the faults of each run."""
+
     def __init__(self, detector: Detector | None) -> None:
         self.runs: dict[str, Run] = {}
         self.window = detector.trigger.window if detector and detector.trigger else None
@@ -103,23 +107,26 @@ class Monitor:
         return [finding for run in self.runs.values() for finding in self._findings(run)]
 
     def _findings(self, run: Run) -> Iterator[Finding]:
-        def about(level: Literal["alarm", "notice"], kind: str, text: str, channels: list[int]) -> Iterator[Finding]:
-            if channels:
-                yield Finding(level, run.name, kind, f"{text}: {as_ranges(channels)}", channels)
-
-        yield from about("alarm", "hot_charge", f"hot channels, often above {BRIGHT:.0f} p.e.", _too_bright(run))
-        yield from about("alarm", "hot_rate", "hot channels, with over 5 times the usual hits", _too_busy(run))
-        yield from about("notice", "dead", "dead channels", _dead(run, self.n_channels))
+        if channels := _too_bright(run):
+            yield _about_channels("alarm", run, "hot_charge", f"hot channels, often above {BRIGHT:.0f} p.e.", channels)
+        if channels := _too_busy(run):
+            yield _about_channels("alarm", run, "hot_rate", "hot channels, with over 5 times the usual hits", channels)
+        if channels := _dead(run, self.n_channels):
+            yield _about_channels("notice", run, "dead", "dead channels", channels)
         if run.n_early_events >= max(3, 0.01 * run.n_events):
-            share = run.n_early_events / run.n_events
-            text = f"false hits {run.lead / 1000:.0f} us early in {share:.0%} of events shift their centred times"
+            fraction = run.n_early_events / run.n_events
+            text = f"false hits {run.lead / 1000:.0f} us early in {fraction:.0%} of events shift their centred times"
             channels = _channels(run.early > 0.1 * run.early.max())
             if 0 < len(channels) <= len(run.occupancy) / 4:
-                yield from about("alarm", "early_hits", f"{text}, on channels", channels)
-            else:  # no few channels are to blame
+                yield _about_channels("alarm", run, "early_hits", f"{text}, on channels", channels)
+            else:  # they are spread over the cluster
                 yield Finding("alarm", run.name, "early_hits", text, [])
         if run.n_capped:
             yield Finding("notice", run.name, "capped", f"{run.n_capped:,} impossible charges were capped", [])
+
+
+def _about_channels(level: Level, run: Run, kind: str, text: str, channels: list[int]) -> Finding:
+    return Finding(level, run.name, kind, f"{text}: {', '.join(as_ranges(channels))}", channels)
 
 
 def _by_run(events: Events) -> Iterator[tuple[str, Events]]:
@@ -133,7 +140,7 @@ def _by_run(events: Events) -> Iterator[tuple[str, Events]]:
 
 
 def _too_bright(run: Run) -> list[int]:
-    """Against the share of bright hits on the other channels, without the brightest few, which are the suspects."""
+    """Return the channels with far more bright hits than the others. The brightest few are no part of the norm."""
     bright = run.bright.reindex(run.occupancy.index, fill_value=0)
     others = bright.sort_values().index[: -max(8, len(bright) // 50)]
     expected = run.occupancy * (bright[others].sum() + 1) / max(run.occupancy[others].sum(), 1)
@@ -141,13 +148,13 @@ def _too_bright(run: Run) -> list[int]:
 
 
 def _too_busy(run: Run) -> list[int]:
-    """Noise doubles from the bottom to the top of a healthy cluster, and so does the light of air showers."""
+    """Return the channels with far more hits than the median. In a healthy cluster, the top has twice the bottom's."""
     usual = run.occupancy.median()
     return _channels((run.occupancy > 5 * usual) & (pdtrc(run.occupancy - 1, 2 * usual) < CHANCE))
 
 
 def _dead(run: Run, n_channels: int | None) -> list[int]:
-    """In each cluster that has so many hits that even a quiet live channel would have had one."""
+    """Return the channels without a hit, in clusters with so many that even a quiet channel would have had one."""
     if not n_channels or run.occupancy.empty:
         return []
     usual = run.occupancy.groupby(run.occupancy.index // n_channels).median()
@@ -159,7 +166,7 @@ def _channels(flags: pd.Series) -> list[int]:
     return sorted(map(int, flags.index[flags]))
 
 
-def as_ranges(numbers: list[int]) -> str:
-    """As in "3, 72-107"."""
-    runs = np.split(np.array(numbers), np.flatnonzero(np.diff(numbers) != 1) + 1)
-    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+def as_ranges(numbers: list[int]) -> list[str]:
+    """Write rising numbers as `exclude.channels` takes them, such as ["3", "72-107"]."""
+    ranges = np.split(np.array(numbers), np.flatnonzero(np.diff(numbers) != 1) + 1)
+    return [f"{part[0]}-{part[-1]}" if len(part) > 1 else str(part[0]) for part in ranges if len(part)]

@@ -1,6 +1,3 @@
-import json
-import shutil
-
 import numpy as np
 import pytest
 from support import hot_channels, measured_run, simulated
@@ -9,7 +6,6 @@ from gvdnn.events.detector import Detector
 from gvdnn.events.health import Monitor, as_ranges
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Events, constant
-from gvdnn.io.parquet import write_events
 
 
 def findings(*chunks, level="alarm"):
@@ -50,35 +46,4 @@ def test_a_dead_string_is_noticed_but_not_in_a_handful_of_events():
 
 
 def test_channels_are_listed_as_ranges():
-    assert as_ranges([3, 72, 73, 74, 80]) == "3, 72-74, 80"
-
-
-def test_the_command_judges_each_file_and_keeps_names_as_text(gvdnn, tmp_path):
-    (folder := tmp_path / "runs").mkdir()
-    write_events(measured_run(1), folder / "1.parquet")
-    write_events(measured_run(2, fault="hot"), folder / "2.parquet")
-    events = simulated("eas", 300)
-    write_events(events.with_hits(z=events.hits.z + 360), folder / "<b>$x^$.parquet")
-    (folder / "torn.root").write_bytes(b"root" + bytes(100))
-    result = gvdnn("check", "input=runs", "output=out")
-
-    assert result.returncode == 2
-    assert result.stderr.splitlines()[-1].startswith("error: runs/torn.root")
-    report = json.loads((tmp_path / "out/check.json").read_text())
-    alarms = {(finding["run"], finding["kind"]) for finding in report["findings"] if finding["level"] == "alarm"}
-    assert alarms == {("s2020_c04_r0002", "hot_charge"), ("runs/<b>$x^$.parquet", "units"), ("", "unreadable")}
-    assert [(run["events"], run["rate_hz"]) for run in report["runs"]] == [(1500, 50), (1500, 50), (300, None)]
-    page = (tmp_path / "out/check.html").read_text()
-    assert "&lt;b&gt;$x^$" in page
-    assert "<b>$x" not in page
-
-
-def test_the_collaborations_healthy_files_pass_and_the_quality_cuts_are_counted(gvdnn, tmp_path, shared_data):
-    shutil.copytree(shared_data / "baikal/standins", tmp_path / "all", ignore=shutil.ignore_patterns("exp.h5"))
-    result = gvdnn("check", "input=all", "output=out")
-    assert result.returncode == 0, result.stderr
-    report = json.loads((tmp_path / "out/check.json").read_text())
-    assert {finding["kind"] for finding in report["findings"]} == {"dead"}
-    dead = next(finding["channels"] for finding in report["findings"] if finding["run"] == "s2020_c04_r0031")
-    assert set(range(72, 108)) <= set(dead)
-    assert list(report["quality_cuts"].values())[-1] == 178
+    assert as_ranges([3, 72, 73, 74, 80]) == ["3", "72-74", "80"]

@@ -32,7 +32,7 @@ def check_files(config: Config, output: Path) -> None:
         with collecting_failures(failures):
             for part in reader.parts_of(source):
                 parts.setdefault(part.identity, part)
-    if not failures:
+    if not failures:  # an exclusion may be meant for a file that cannot be read
         reader.refuse_unmatchable(list(parts.values()))
 
     survey, matched = Survey(reader.detector, conventions), set[str]()
@@ -44,9 +44,7 @@ def check_files(config: Config, output: Path) -> None:
                 for events in reader.chunks(part, strict=False, matched=matched):
                     survey.add(events)
                     bar.update(len(events))
-    if not failures:  # a file that cannot be read may be the one that an exclusion is meant for
-        reader.exclusions.refuse_unmatched(matched)
-    elif not survey.monitor.runs:
+    if not survey.monitor.runs:  # there is nothing else to report
         raise_for(failures)
 
     findings = [*(Finding("alarm", "", "unreadable", message, []) for message in failures), *survey.findings()]
@@ -55,6 +53,7 @@ def check_files(config: Config, output: Path) -> None:
     report.write(output)
     report.show(output)
     raise_for(failures)
+    reader.exclusions.refuse_unmatched(matched)
     if not checking.allow_unfamiliar:
         _refuse_other_conventions(findings)
 

@@ -9,8 +9,10 @@ from matplotlib.colors import LogNorm
 from matplotlib.ticker import MaxNLocator
 
 from gvdnn.events.health import MOST_HITS, Finding, Run
+from gvdnn.reports.histograms import draw_steps
 from gvdnn.reports.page import Plot
 from gvdnn.reports.style import BLUE, RED, literal, panels, styled
+from gvdnn.statistics.histograms import from_bins
 
 MOST_ROWS = 60  # of the occupancy map; runs with an alarm come first
 
@@ -29,7 +31,7 @@ def _overview(runs: Sequence[Run], alarmed: set[str]) -> Plot:
     if any(run.rate for run in runs):
         levels["triggers a second"] = np.array([run.rate for run in runs], float)
     figure, (counts, *by_run) = panels(1, 1 + len(levels), height=3)
-    counts.stairs(sum(run.hit_counts for run in runs), np.arange(MOST_HITS + 2) - 0.5)
+    draw_steps(counts, from_bins(np.arange(MOST_HITS + 2) - 0.5, np.sum([run.hit_counts for run in runs], axis=0)))
     counts.set(xlabel=f"hits in an event ({MOST_HITS} or more in the last bin)", ylabel="events", yscale="log")
     colours = [RED if run.name in alarmed else BLUE for run in runs]
     for axes, (label, values) in zip(by_run, levels.items(), strict=True):

@@ -67,7 +67,9 @@ def test_a_temporary_cache_that_others_could_fill_is_not_used(tmp_path, monkeypa
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(environment, "_private_folder", environment._private_folder.__wrapped__)
-    assert (usual := environment.cache_folder()) == environment.cache_folder()
+    usual = environment.cache_folder()
+    assert environment.cache_folder() == usual
     usual.chmod(0o777)
-    assert (other := environment.cache_folder()) != usual
+    other = environment.cache_folder()
+    assert other != usual
     assert other.stat().st_mode & 0o777 == 0o700

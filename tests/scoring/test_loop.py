@@ -17,7 +17,7 @@ from gvdnn import UserError
 from gvdnn.core.errors import FileError, MachineError, naming_file
 from gvdnn.core.output import output_folder, read_json
 from gvdnn.io import shards
-from gvdnn.io.sources import expand
+from gvdnn.io.sources import find
 from gvdnn.scoring.loop import LoopSettings, score
 from gvdnn.scoring.scorer import Scorer
 
@@ -89,7 +89,7 @@ def numbers(tmp_path, monkeypatch):
 def run(output="out", root=True, task_size=4, **options):
     settings = LoopSettings(root=root, task_size=task_size, dask=None, workers=None)
     with output_folder(Path(output), settings.model_dump()):
-        score(Squarer(**options), expand("in", [".txt"]), settings, Path(output))
+        score(Squarer(**options), find("in", lambda source: source.suffix == ".txt"), settings, Path(output))
     return table(output)
 
 
@@ -223,7 +223,7 @@ def test_a_failing_task_leaves_none_of_its_rows_and_its_file_may_be_taken_out():
     Path("in/0.txt").rename("in/c.txt").write_text("9")
     assert run(task_size=9) == [*SQUARES, 81]
     assert summary()["complete"]
-    assert "0.txt: it gave no rows" in summary()["passed_over"][0]
+    assert summary()["passed_over"] == [str(Path("in/0.txt").resolve())]
 
 
 @pytest.mark.parametrize(
@@ -268,6 +268,18 @@ def test_a_fault_of_the_machine_stops_the_job_at_once(error):
         run(error=error)
     assert (table(), summary()) == (SQUARES[:6], {})
     assert run() == [*SQUARES, 81]
+
+
+def test_an_unreachable_folder_makes_the_job_incomplete_until_it_is_back():
+    Path("in/2021").symlink_to(Path("disk").absolute())
+    Path("in/README.md").touch()
+    with pytest.raises(UserError, match=r"in/2021: links to .*disk, which cannot be reached"):
+        run()
+    assert (table(), summary()["complete"], summary()["passed_over"]) == (SQUARES, False, ["in/README.md"])
+    Path("disk").mkdir()
+    Path("disk/c.txt").write_text("9")
+    assert run() == tree() == [*SQUARES, 81]
+    assert summary()["complete"]
 
 
 def test_a_job_that_reads_nothing_leaves_the_output_free():

@@ -1,4 +1,7 @@
 import json
+import os
+import shutil
+from pathlib import Path
 
 import awkward as ak
 import numpy as np
@@ -15,6 +18,7 @@ from gvdnn.io.parquet import write_events
 
 COLUMNS = {"source", "entry", "cluster", "event_id", "n_hits", "status", "eas_logit", "n_signal_hits"}
 COLUMNS |= {"n_signal_strings", "nu_logit", "candidate"}
+STANDINS = Path(__file__).parents[1] / "standins"
 
 
 def summary(tmp_path):
@@ -92,9 +96,40 @@ def test_files_of_one_name_keep_distinct_ids_and_empty_entries_keep_their_rows(p
     assert (empty.entry, pd.isna(empty.cluster)) == (0, True)
 
 
-def test_a_group_that_is_named_twice_is_scored_once(predict, shared_data):
-    file = shared_data / "baikal/standins/mc.h5"
-    assert len(predict(f"input=[{file}:muatm,{file}]")) == 827 + 414 + 414
+@pytest.mark.parametrize(("file", "name"), [("mc.h5", "muatm"), ("mc/nuatm/1000.root", "Events")])
+def test_what_is_named_twice_is_scored_once(predict, file, name):
+    table = predict(f"input=[{STANDINS / file}:{name},{STANDINS / file}]")
+    assert len(table) == len(gvdnn.read(STANDINS / file))
+
+
+def test_files_with_a_grid_suffix_or_a_name_in_cp1251_get_their_rows(predict, inputs):
+    (inputs / "eas.parquet").rename(inputs / "eas.parquet.1")
+    shutil.move(inputs / "nu_cosm.parquet", inputs / os.fsdecode(b"\xf0\xe0\xed.parquet"))
+    sources = predict("input=in", "root=true").source.value_counts().to_dict()
+    assert sources == dict.fromkeys(["in/eas.parquet.1", "in/nu_atm.parquet", r"in/\xf0\xe0\xed.parquet"], 300)
+
+
+def test_an_event_with_a_hit_outside_the_detector_is_named_and_the_others_are_scored(predict, tmp_path, capsys):
+    events = simulated("eas", 300)
+    write_events(
+        events.with_hits(z=np.where(np.arange(events.offsets[-1]) == events.offsets[7], -361, events.hits.z)),
+        tmp_path / "a.parquet",
+    )
+    assert predict("input=a.parquet").eas_logit.isna().tolist() == [entry == 7 for entry in range(300)]
+    assert [row["entry"] for row in summary(tmp_path)["outside_detector"]] == [7]
+    assert summary(tmp_path)["cut_flow"]["within the detector"] == 299
+    assert "for a hit outside the detector: 1" in capsys.readouterr().out
+
+
+def test_an_exclusion_that_matches_nothing_is_an_error_at_once_or_at_the_end(predict, tmp_path):
+    with pytest.raises(gvdnn.UserError, match=r"matches exclude\.runs=32;"):
+        predict(f"input={STANDINS}/exp.h5", "exclude.runs=[31,32]")
+    assert not (tmp_path / "out").exists()
+    write_events(measured_run(1), tmp_path / "unnamed.parquet")
+    for _ in range(2):  # the second time, from the receipts
+        with pytest.raises(gvdnn.UserError, match=r"matches exclude\.runs=32;"):
+            predict("input=unnamed.parquet", "exclude.runs=[1,32]")
+        assert not summary(tmp_path)["complete"]
 
 
 def test_reconstructed_data_keeps_its_header_and_quality(predict, shared_data):

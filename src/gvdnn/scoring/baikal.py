@@ -1,6 +1,7 @@
 """Baikal-GVD's part in the scoring loop: events through the cascade, while the detector's health is watched."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -18,8 +19,8 @@ from gvdnn.events.health import Monitor
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Events
 from gvdnn.io.part import Part
-from gvdnn.io.reading import SUFFIXES, Reader, Reading
-from gvdnn.io.sources import Source, expand
+from gvdnn.io.reading import Reader, Reading
+from gvdnn.io.sources import Source
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.folder import find_model
 from gvdnn.scoring.baikal_summary import Summary, TaskNotes, show, summarise
@@ -44,10 +45,14 @@ class Scoring(Reading, LoopSettings):
 def score_files(config: dict[str, Any], output: Path) -> None:
     scoring = Scoring.parse(config)
     reader = scoring.reader()
-    sources = expand(scoring.input, SUFFIXES)
+    listing = reader.find(scoring.input)
     pipeline = Pipeline.load(scoring.model, "cpu")
     with naming_file(scoring.model):
         pipeline.refuse_other(reader.known_detector())
+    if (scoring.exclude.runs or scoring.exclude.channels) and not listing.failures:
+        with suppress(FileError):  # the runs of a file that cannot be opened are not known
+            reader.refuse_unmatchable(reader.parts_in(listing.sources))
+    familiarity = Familiarity(pipeline, reader, scoring.allow_unfamiliar)
     scorer = CascadeScorer(
         model=find_model(scoring.model).absolute(),
         model_identity=pipeline.identity,
@@ -57,9 +62,9 @@ def score_files(config: dict[str, Any], output: Path) -> None:
         allow_unfamiliar=scoring.allow_unfamiliar,
         device=scoring.device,
         dask=scoring.dask,
-        small_files_are_unfamiliar=Familiarity(pipeline, reader, scoring.allow_unfamiliar).doubts_small_files(sources),
+        small_files_are_unfamiliar=familiarity.doubts_small_files(listing.sources),
     )
-    score(scorer, sources, scoring, output)
+    score(scorer, listing, scoring, output)
 
 
 @dataclass(frozen=True)
@@ -108,9 +113,11 @@ class CascadeScorer(Scorer[Part, Summary]):
         familiarity = Familiarity(self._pipeline, self.reader, self.allow_unfamiliar)
         found = TaskNotes(part=part.name, simulated=part.simulated, device=describe(find_device(self.device)))
 
+        matched: set[str] = set()
+
         def chunks() -> Iterator[Events]:
             found.unfamiliar = familiarity.doubts_neighbours(part, task.span)
-            for events in self.reader.chunks(part, task.span):
+            for events in self.reader.chunks(part, task.span, matched=matched):
                 found.unfamiliar |= familiarity.doubts(events, part.name)
                 yield events
                 monitor.add(events)
@@ -125,13 +132,22 @@ class CascadeScorer(Scorer[Part, Summary]):
                 raise FileError(error) from error
 
         yield from in_threads(predict, chunks(), 1)  # the next chunk is read meanwhile
-        notes.update(asdict(replace(found, findings=monitor.findings())))
+        notes.update(asdict(replace(found, findings=monitor.findings(), matched=sorted(matched))))
 
     def schema(self) -> pa.Schema:
         return self._pipeline.predict(prepare(Events.none()), cascade=self.cascade, hits=self.hits).schema
 
     def alarms(self, notes: Notes) -> Mapping[Hashable, str]:
         return {key: f"alarm: {found.run}: {found.text}" for key, found in TaskNotes.of(notes).alarms().items()}
+
+    def faults(self, scored: Scored) -> list[str]:
+        matches = [TaskNotes.of(notes).matched for notes in scored.notes]
+        if None not in matches:
+            try:
+                self.reader.exclusions.refuse_unmatched({name for names in matches for name in names or ()})
+            except UserError as error:
+                return [f"{error}, and choose another output="]
+        return []
 
     def summarise(self, scored: Scored) -> Summary:
         summary = summarise(scored, self._pipeline, self.reader.exclusions, self.small_files_are_unfamiliar)

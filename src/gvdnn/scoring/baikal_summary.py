@@ -19,6 +19,7 @@ from gvdnn.pipeline.status import Status
 from gvdnn.scoring.candidates import CANDIDATES_FILE, write_candidates
 from gvdnn.scoring.repeats import find_repeats
 from gvdnn.scoring.scorer import Notes, Scored
+from gvdnn.statistics.cut_flow import counted_flow
 from gvdnn.statistics.estimates import Proportion
 
 SHOWN = 20  # rows of a list on the screen
@@ -39,6 +40,7 @@ class TaskNotes:
     simulated: bool = False
     device: str | None = None
     unfamiliar: bool = False  # its events are unlike the training events, and the user insisted
+    matched: list[str] | None = None  # the exclusions that applied to its events
     sample: list[int] = field(default_factory=list)  # for `find_repeats`
 
     @classmethod
@@ -111,11 +113,10 @@ class Counts:
         return sum(count for name, count in self.statuses.items() if Status[name] > Status.too_many_hits)
 
     def cut_flow(self, cuts: dict[Status, str]) -> dict[str, int]:
-        flow = {"read": (left := self.statuses.total())}
-        for status, cut in cuts.items():
-            if self.statuses[status.name] or status not in (Status.excluded, Status.outside_detector):
-                flow[cut] = left = left - self.statuses[status.name]
-        return flow
+        rare = (Status.excluded, Status.outside_detector)  # these are listed only if they stop an event
+        cuts = {status: cut for status, cut in cuts.items() if self.statuses[status.name] or status not in rare}
+        flow = counted_flow(cuts, {Status[name]: count for name, count in self.statuses.items()})
+        return {"read": self.statuses.total()} | {cut: left.passed for cut, left in flow.items()}
 
 
 def _with_status(table: pa.Table, status: Status) -> pa.Table:
@@ -136,6 +137,9 @@ def summarise(scored: Scored, pipeline: Pipeline, exclusions: Exclusions, small_
     doubts = _doubts(counts, rate, unfamiliar, repeated)
     if doubts and rate:
         doubts.append("No number of false candidates is therefore given.")
+    notices = doubts + pipeline.notices
+    if (exclusions.runs or exclusions.channels) and any(task.matched is None for task in notes):
+        notices.append("Some rows are from release 0.1.0, which ignored an exclusion that matched nothing.")
     return Summary(
         model={name: stage.card.weights_sha256 for name, stage in pipeline.stages.items()},
         model_trained_on_simulated_events=any(stage.card.trained_on.simulated for stage in pipeline.stages.values()),
@@ -153,7 +157,7 @@ def summarise(scored: Scored, pipeline: Pipeline, exclusions: Exclusions, small_
         best_candidates=counts.best[:SHOWN].select([*WHERE, *counts.score_columns]).to_pylist(),
         unfamiliar=unfamiliar,
         repeated=repeated,
-        notices=doubts + pipeline.notices,
+        notices=notices,
     )
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -15,7 +16,7 @@ import pyarrow.parquet as pq
 from gvdnn.core.console import progress, say
 from gvdnn.core.errors import UserError
 from gvdnn.core.output import MANIFEST, first_difference, read_json, remove_partial_files, write_json
-from gvdnn.io.sources import Source, stamp
+from gvdnn.io.sources import Source
 from gvdnn.scoring.scorer import Task
 from gvdnn.scoring.tasks import Receipt, checksum, source_number
 
@@ -47,7 +48,7 @@ class Ledger:
         found = {path.stem: _read_receipt(path) for path in sorted(output.glob(f"{RECEIPTS}/part-*.json"))}
         self.receipts = {name: receipt for name, receipt in found.items() if receipt}
 
-        self._inputs = inputs = [Input(str(Source(s.path.resolve(), s.name)), stamp(s.path)) for s in sources]
+        self._inputs = inputs = [Input(str(source.resolved()), source.stamp()) for source in sources]
         if manifest := read_json(output / MANIFEST):
             self._refuse_other_job(manifest)
             self._inputs = self._merged([Input(**entry) for entry in manifest["inputs"]], inputs)
@@ -140,7 +141,7 @@ class Ledger:
                 if current.stamp != entry.stamp and number in started:
                     self._refuse(f"the input {entry.source} has changed")
                 entry.stamp = current.stamp
-            elif number in started or not (entry.failed or Path(entry.source).exists()):
+            elif number in started or not (entry.failed or os.path.isfile(str(entry.stamp[0]))):  # noqa: PTH113
                 self._refuse(f"the input {entry.source} is gone")
         if new and (read_json(self.output / SUMMARY) or {}).get("complete"):
             self._refuse(f"it is complete, and the input {next(iter(new))} is new")

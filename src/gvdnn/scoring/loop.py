@@ -1,7 +1,8 @@
 """A scoring job: every input event through a scorer and into the output, once, however often it is killed."""
 
+import os
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -13,7 +14,7 @@ from gvdnn.core.errors import FileError, collecting_failures, naming_file, raise
 from gvdnn.core.output import write_json
 from gvdnn.core.settings import Settings
 from gvdnn.io.shards import write_shards
-from gvdnn.io.sources import Source
+from gvdnn.io.sources import Listing, printable
 from gvdnn.scoring.ledger import SUMMARY, Ledger
 from gvdnn.scoring.root_file import RootFileState, update_root_file
 from gvdnn.scoring.scorer import Failure, Notes, Scored, Scorer, Spanned, TableMaker, Task
@@ -47,14 +48,14 @@ class Completeness:
 
     complete: bool
     failures: list[str]
-    passed_over: list[str]  # files under the input that are not scored, each with the reason
+    passed_over: list[str]  # files under the input that hold no events, and failed ones that have since been removed
     root_file: RootFileState  # outdated if it is that of an earlier attempt
 
 
-def score(scorer: Scorer[Any, Any], sources: Sequence[Source], settings: LoopSettings, output: Path) -> None:
+def score(scorer: Scorer[Any, Any], listing: Listing, settings: LoopSettings, output: Path) -> None:
     """Score what `output` still lacks. A bad file does not hold up the others, and raises an error at the end."""
-    sources = [source for source in sources if not source.path.resolve().is_relative_to(output.resolve())]
-    scorer, scored = run_tasks(scorer, sources, settings, output)
+    listing.announce()
+    scorer, scored = run_tasks(scorer, listing, settings, output)
     failures = [failure.message for failure in scored.failures] or scorer.faults(scored)
     root_file = update_root_file(scored, scorer.nullable_flags, is_wanted=settings.root)
     summary = scorer.summarise(scored)
@@ -66,28 +67,31 @@ def score(scorer: Scorer[Any, Any], sources: Sequence[Source], settings: LoopSet
 
 
 def run_tasks(
-    maker: Maker, sources: Sequence[Source], settings: LoopSettings, output: Path, description: str = "scoring"
+    maker: Maker, listing: Listing, settings: LoopSettings, output: Path, description: str = "scoring"
 ) -> tuple[Maker, Scored]:
     """Run the tasks that `output` still lacks. Return what `maker.begin` gave, and what the folder then holds.
 
     A scorer that needs a first pass over all events calls this in its `begin`, on a subfolder.
     """
+    own_files = f"{printable(output.resolve())}{os.sep}"
+    sources = [source for source in listing.sources if not str(source.resolved()).startswith(own_files)]
     ledger = Ledger(output, maker.identity, {**maker.settings, "task_size": settings.task_size}, sources)
     try:
         maker = maker.begin(output)
         attempt = Attempt(maker, settings, ledger)
         attempt.run(description)
         shards = ledger.close(attempt.planned, attempt.failed)
+        failures = [*(Failure(text.partition(": ")[0], text) for text in listing.failures), *attempt.failures]
         if not shards:
-            raise_for([failure.message for failure in attempt.failures])
+            raise_for([failure.message for failure in failures])
     except Exception:
         ledger.abandon_if_empty()
         raise
     schema = maker.schema()
     shards = shards or write_shards([schema.empty_table()], output)  # without events, the table still has its columns
     notes = [ledger.receipts[name].notes for name in sorted(ledger.receipts)]
-    passed_over = [f"{source}: it gave no rows, and is no longer among the input" for source in ledger.withdrawn]
-    return maker, Scored(output, shards, schema, notes, list(attempt.parts.values()), attempt.failures, passed_over)
+    passed_over = list(dict.fromkeys([*listing.passed_over, *ledger.withdrawn]))
+    return maker, Scored(output, shards, schema, notes, list(attempt.parts.values()), failures, passed_over)
 
 
 class Attempt:
@@ -99,7 +103,7 @@ class Attempt:
         self.failed: dict[int, list[str]] = defaultdict(list)  # the messages, by the input's number
         self._n_tasks: dict[int, int] = {}  # of each input whose parts could all be opened
         self.parts: dict[str, Spanned] = {}  # by their identities
-        self._unopened: set[Path] = set()
+        self._unopened: set[Path | str] = set()
         self._alarms: set[Hashable] = set()
 
     @property
@@ -145,18 +149,18 @@ class Attempt:
         source, tasks = self.ledger.sources[number], []
         failures: list[str] = []
         with collecting_failures(failures):
-            if source.path.resolve() in self._unopened:  # it is not known which of its parts belong to that input
+            if source.resolved().location in self._unopened:  # it is not known which of its parts belong to that input
                 raise FileError(f"{source}: waits for the other input that names this file")
             for part_number, part in enumerate(self.maker.parts(source)):
-                if part.name not in self.parts:
-                    self.parts[part.name] = part
+                if part.identity not in self.parts:
+                    self.parts[part.identity] = part
                     with collecting_failures(failures), naming_file(part.name):
                         spans = part.spans(self.settings.task_size)
                         tasks += [Task(number, part_number, n, part, span) for n, span in enumerate(spans)]
         if not failures:
             self._n_tasks[number] = len(tasks)
         else:
-            self._unopened.add(source.path.resolve())
+            self._unopened.add(source.resolved().location)
             if self.ledger.is_finished(number):
                 self.planned.update(name for name in self.ledger.receipts if source_number(name) == number)
             else:

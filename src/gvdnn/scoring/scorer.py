@@ -23,6 +23,10 @@ class Spanned(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def identity(self) -> str:
+        """The same for every way of naming these entries."""
+
     def spans(self, size: int) -> list[range]: ...
 
 
@@ -59,7 +63,7 @@ class Scored:
     notes: list[Notes]  # of each finished task, in the same order
     parts: list[Any]  # those that this attempt has opened
     failures: list[Failure]
-    passed_over: list[str]  # files under the input that are not scored, each with the reason
+    passed_over: list[str]  # files under the input that hold no events, and failed ones that have since been removed
 
     def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """Read the shards one by one. A column that an earlier release did not write is null."""

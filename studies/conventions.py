@@ -39,7 +39,7 @@ def simulated(sample, n_events):
 
 
 def bare(events):
-    return Events(events.offsets, events.hits.only(*FEATURES), Columns())
+    return Events(events.offsets, events.hits.only(*FEATURES, "channel"), Columns())
 
 
 def refused(conventions, events, size, most=None):

@@ -67,6 +67,15 @@ def test_a_fault_is_named_in_every_small_chunk(conventions, fault, size, cause):
         assert all(cause in message for message in messages)
 
 
+def test_a_depth_shows_without_channel_numbers_and_with_them_although_the_strings_sway(conventions):
+    events = simulated("eas", 300)
+    bare = Events(events.offsets, events.hits.only(*FEATURES), Columns())
+    assert not conventions.mismatches(bare)
+    assert "depth" in conventions.mismatches(bare.with_hits(z=-bare.hits.z))[0]
+    sway = events.per_hit(np.linspace(0, 3, len(events)))
+    assert "depth" in conventions.mismatches(events.with_hits(z=sway - events.hits.z, x=events.hits.x + sway))[0]
+
+
 def test_a_message_says_what_was_found_and_what_was_expected():
     events = simulated("eas", 300)
     (message,) = Conventions.described_by(BAIKAL).mismatches(events.with_hits(t=events.hits.t / 5))
@@ -115,7 +124,8 @@ def test_the_faults_of_a_run_are_no_other_conventions(conventions):
     assert dead_top.hits.z.mean() < -50  # further down than if z were a depth
     assert not conventions.mismatches(dead_top)
     on_hot = np.arange(len(events.hits.t)) % 4 == 0
-    hot_bottom = {axis: np.where(on_hot, at, events.hits[axis]) for axis, at in {"x": 1, "y": -1, "z": -262}.items()}
+    module = {"channel": 252, "x": 1, "y": -1, "z": -262}
+    hot_bottom = {name: np.where(on_hot, value, events.hits[name]) for name, value in module.items()}
     assert not conventions.mismatches(events.with_hits(**hot_bottom))
 
 

@@ -82,7 +82,7 @@ class Survey:
             self._faults[source] = faults
         elif 0 < len(events) < ENOUGH_EVENTS:
             flags = {name: events.rows.get(name, np.zeros(len(events), bool)) for name in ("excluded", "outside")}
-            bare = Events(events.offsets, events.hits.only(*FEATURES), events.rows.only("source"))
+            bare = Events(events.offsets, events.hits.only(*FEATURES, "channel"), events.rows.only("source"))
             self._small_chunks.append(bare.with_rows(**flags))
             if sum(map(len, self._small_chunks)) >= ENOUGH_EVENTS:
                 self._judge_small_chunks()

@@ -10,6 +10,7 @@ import numpy as np
 
 from gvdnn.core.settings import Settings
 from gvdnn.events.detector import Detector
+from gvdnn.events.keys import key_of
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import FEATURES, Array, Columns, Events, offsets_of
 
@@ -19,7 +20,7 @@ FEWEST_TO_DESCRIBE = 30  # events; fewer do not tell what is usual
 MARGIN = 1.5  # the factor by which most events of a large sample must miss the usual range
 SIGNIFICANCE = 7.0  # standard deviations, for the slope of noise against height: chance gives one in 1e12
 LONGEST_PAUSE = 5000.0  # ns; hits before a longer one are a fault of the run, which `health` names
-CELL = (20.0, 20.0, 5.0)  # m in x, y and z; it tells modules apart by position, although their strings sway
+CELL = {"x": 20.0, "y": 20.0, "z": 5.0}  # m; without channel numbers, the hits in one cell count as one module's
 
 
 class Usual(Settings):
@@ -178,18 +179,22 @@ def _rounded(value: float) -> str:
 def _noise_top_to_bottom(events: Events, chosen: Array) -> float | None:
     """Return the ratio of noise rates at the top and the bottom, or None if chance could explain it.
 
-    It is a fit to the logarithm of each module's hits. Dead modules do not enter, and hot ones count for little.
+    It is a fit to the logarithm of each module's hits, so dead modules do not enter. The counts are clipped, against
+    hot modules and against those that sway into a second cell.
     """
-    sample = Events(events.offsets, events.hits.only("t", "x", "y", "z"), Columns()).take(chosen)
+    sample = Events(events.offsets, events.hits.only("t", "x", "y", "z", "channel"), Columns()).take(chosen)
     t, starts, stops = sample.hits.t, sample.offsets[:-1], sample.offsets[1:]
     noise = sample.hits.take(np.flatnonzero(t < sample.per_hit(0.6 * t[starts] + 0.4 * t[stops - 1])))  # before light
-    x, y, z = (np.floor(noise[axis] / size).clip(-500, 499) + 500 for axis, size in zip("xyz", CELL, strict=True))
-    cells, counts = np.unique((x.astype(int) * 1000 + y.astype(int)) * 1000 + z.astype(int), return_counts=True)
-    heights, rates = cells % 1000, np.log(counts)
-    if len(cells) < 2 or np.ptp(heights) == 0 or np.ptp(counts) == 0:
+    cells = (np.floor(noise[axis] / size) for axis, size in CELL.items())
+    modules = noise.channel if "channel" in noise else key_of(*cells)
+    _, which, counts = np.unique(modules, return_inverse=True, return_counts=True)
+    if len(counts) < SIGNIFICANCE**2:
+        return None
+    heights, rates = np.bincount(which, noise.z) / counts, np.log(np.clip(counts / np.median(counts), 0.5, 2))
+    if np.ptp(heights) < CELL["z"] or np.ptp(rates) == 0:
         return None
     correlation = np.corrcoef(heights, rates)[0, 1]
-    if abs(correlation) * np.sqrt(len(cells)) < SIGNIFICANCE:
+    if abs(correlation) * np.sqrt(len(counts)) < SIGNIFICANCE:
         return None
     return float(np.exp(correlation * rates.std() / heights.std() * np.ptp(heights)))
 

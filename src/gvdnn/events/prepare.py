@@ -28,7 +28,10 @@ def prepare(events: Events) -> Events:
     capped = ~((hits.q >= 0) & (hits.q <= MAX_CHARGE))
     q = np.fmin(np.fmax(hits.q, np.float32(0)), np.float32(MAX_CHARGE))  # fmax turns NaN into 0
     order, t = _sort_and_centre(events.offsets, _plain(events.since_first(), np.float64), hits.z, hits.x, hits.y, q)
-    events = Events(events.offsets, events.with_hits(q=q).hits.take(order), events.rows).with_hits(t=t)
+    events = events.with_hits(q=q)
+    if (order[1:] < order[:-1]).any():
+        events = Events(events.offsets, events.hits.take(order), events.rows)
+    events = events.with_hits(t=t)
 
     if "signal" in hits:
         events = events.with_hits(signal=events.hits.signal.astype(bool, copy=False))
@@ -61,7 +64,12 @@ def _sort_and_centre(offsets: Array, t: Array, z: Array, x: Array, y: Array, q: 
     centred = np.empty(len(t), np.float32)
     for event in range(len(offsets) - 1):
         start, stop = offsets[event], offsets[event + 1]
-        ranked = start + np.argsort(t[start:stop], kind="mergesort")
+        ranked, is_sorted = order[start:stop], True
+        for i in range(start, stop):
+            order[i] = i
+            is_sorted &= i == start or t[i] >= t[i - 1]
+        if not is_sorted:
+            ranked = start + np.argsort(t[start:stop], kind="mergesort")
         tied, total = False, 0.0
         for i in range(1, len(ranked)):
             tied |= t[ranked[i]] == t[ranked[i - 1]]
@@ -79,15 +87,15 @@ def _sort_and_centre(offsets: Array, t: Array, z: Array, x: Array, y: Array, q: 
 @kernel
 def _strings(offsets: Array, x: Array, y: Array) -> Array:
     """Number each event's strings: a hit joins the first string that started within `STRING_RADIUS` of it."""
-    string = np.empty(len(x), np.int32)
-    first_hits = np.empty(len(x), np.int64)
+    strings = np.full(len(x), -1, np.int32)
     for event in range(len(offsets) - 1):
-        found = 0
-        for hit in range(offsets[event], offsets[event + 1]):
-            first_hits[found] = hit  # a sentinel: at the latest, the search stops at the hit itself
-            s = 0
-            while (x[hit] - x[first_hits[s]]) ** 2 + (y[hit] - y[first_hits[s]]) ** 2 > STRING_RADIUS**2:
-                s += 1
-            string[hit] = s
-            found = max(found, s + 1)
-    return string
+        start, stop = offsets[event], offsets[event + 1]
+        xs, ys, string, found = x[start:stop], y[start:stop], strings[start:stop], 0
+        for first in range(len(string)):
+            if string[first] < 0:
+                x0, y0 = xs[first], ys[first]
+                for hit in range(len(string)):  # without branches, so that it is vectorised
+                    is_near = (xs[hit] - x0) ** 2 + (ys[hit] - y0) ** 2 <= np.float32(STRING_RADIUS**2)
+                    string[hit] = np.int32(found) if (string[hit] < 0) & is_near else string[hit]
+                found += 1
+    return strings

@@ -31,7 +31,7 @@ rows
     live_time                            the live time of one cluster that a simulated event stands for, s
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -60,32 +60,10 @@ class Columns(dict[str, Array]):
         return Columns({name: self[name] for name in names if name in self})
 
     @staticmethod
-    def concatenate(parts: Iterable["Columns"]) -> "Columns":
+    def concatenate(parts: Sequence["Columns"]) -> "Columns":
         """Join the columns that all `parts` have."""
-        joined = Joined()
-        for part in parts:
-            joined.append(part)
-        return joined.columns
-
-
-class Joined:
-    """Columns that grow in place, so that a stream of parts takes no more memory than the result."""
-
-    def __init__(self) -> None:
-        self.columns, self._started = Columns(), False
-
-    def append(self, part: Columns) -> None:
-        if not self._started:
-            self.columns, self._started = Columns({name: np.array(part[name], order="C") for name in part}), True
-            return
-        for name, column in list(self.columns.items()):
-            if name not in part:
-                del self.columns[name]
-                continue
-            self.columns[name] = column = column.astype(np.result_type(column, part[name]), copy=False)
-            start = len(column)
-            column.resize((start + len(part[name]), *column.shape[1:]), refcheck=False)  # no view of it exists
-            column[start:] = part[name]
+        shared = [name for name in parts[0] if all(name in part for part in parts)]
+        return Columns({name: np.concatenate([part[name] for part in parts]) for name in shared})
 
 
 def constant(value: object, length: int) -> Array:
@@ -164,11 +142,9 @@ class Events:
         return cls(np.zeros(1, np.int64), Columns({name: np.zeros(0, np.float32) for name in FEATURES}), Columns())
 
     @classmethod
-    def concatenate(cls, parts: Iterable["Events"]) -> Self:
-        """Join the events, with the columns that all `parts` have."""
-        counts, hits, rows = [], Joined(), Joined()
-        for part in parts:
-            counts.append(part.n_hits)
-            hits.append(part.hits)
-            rows.append(part.rows)
-        return cls(offsets_of(np.concatenate(counts)), hits.columns, rows.columns)
+    def concatenate(cls, parts: Sequence["Events"]) -> Self:
+        return cls(
+            offsets_of(np.concatenate([part.n_hits for part in parts])),
+            Columns.concatenate([part.hits for part in parts]),
+            Columns.concatenate([part.rows for part in parts]),
+        )

@@ -1,7 +1,6 @@
 """Events from files as Awkward arrays, for users' own Python."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 
 import awkward as ak
 
@@ -9,8 +8,8 @@ from gvdnn.core.console import progress, say
 from gvdnn.core.errors import UserError, naming_file
 from gvdnn.events.arrays import to_awkward
 from gvdnn.events.exclusions import Exclusions
-from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Events
+from gvdnn.io.joining import join
 from gvdnn.io.part import EVERYTHING, Part, within
 from gvdnn.io.reading import Name, Reader
 from gvdnn.io.sources import Source, Sources
@@ -34,8 +33,7 @@ def read(
     reader, parts = _open(sources, format, detector)
     spans = _spans(parts, slice(entry_start, entry_stop))
     chunks = _with_progress(events for part, span in spans for events in reader.chunks(part, span))
-    first = next(chunks, None)
-    return _as_array(prepare(Events.none()) if first is None else Events.concatenate(chain([first], chunks)), reader)
+    return _as_array(join(chunks), reader)
 
 
 def iterate(

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import pairwise, tee
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -84,23 +84,19 @@ class Parquet(Table):
         widest = max(n_values, key=n_values.__getitem__)
         size = request.size or (chunk_size(n_values[widest] / len(entries)) if self.depth(widest) else CHUNK_HITS)
         batches = [rows for rows in pieces(entries, size) if rows.start < span.stop]
+        chunks = [wanted for rows in batches if (wanted := overlap(rows, span))]
 
-        def columns(names: Sequence[str]) -> dict[str, Iterable[Values]]:
-            streams: dict[str, Iterable[Values]] = {}
-            for path in set(map(self._path, names)):
-                sharing = [name for name in names if self._path(name) == path]
-                stored = self._file.iter_batches(size, [group], [path], use_threads=False)
-                copies = tee(stored, len(sharing)) if len(sharing) > 1 else [stored]
-                for name, copy in zip(sharing, copies, strict=True):
-                    streams[name] = _values(name, copy, batches, span)
-            return streams
+        def read(names: Sequence[str]) -> Iterator[dict[str, Values]]:
+            stored = self._file.iter_batches(size, [group], list(dict.fromkeys(map(self._path, names))))
+            for rows, batch in zip(batches, stored, strict=False):
+                if wanted := overlap(rows, span):
+                    yield _values(batch[wanted.start - rows.start : wanted.stop - rows.start], names)
 
-        streams = columns(request.columns)
         # A column's reader keeps the buffers of a huge event, so then each must finish before the next starts.
         may_be_huge = not request.size and is_huge(np.asarray(n_values[widest] - len(entries) + 1))
-        if may_be_huge and any(values.n_unread.any() for values in columns([widest])[widest]):
-            streams = {name: list(streams.pop(name)) for name in request.columns}
-        return side_by_side(filter(None, (overlap(rows, span) for rows in batches)), streams)
+        if may_be_huge and any(values[widest].n_unread.any() for values in read([widest])):
+            return side_by_side(chunks, {name: [values[name] for values in read([name])] for name in request.columns})
+        return (Chunk.of(rows, values) for rows, values in zip(chunks, read(request.columns), strict=True))
 
     def _path(self, column: str) -> str:
         """Return what to ask pyarrow for. Records of an extension type, as Awkward once wrote, come only whole."""
@@ -109,11 +105,14 @@ class Parquet(Table):
         return top if top in self._extensions else path
 
 
-def _values(name: str, stored: Iterator[pa.RecordBatch], batches: Sequence[range], span: range) -> Iterator[Values]:
-    for rows, batch in zip(batches, stored, strict=False):
-        if wanted := overlap(rows, span):
-            array = ak.from_arrow(batch.column(0)[wanted.start - rows.start : wanted.stop - rows.start])
-            fields = name.removeprefix(batch.schema.names[0])[1:]
-            if array.fields:
-                array = array[fields if fields in array.fields else tuple(fields.split("."))]
-            yield Values.of(array)
+def _values(batch: pa.RecordBatch, names: Sequence[str]) -> dict[str, Values]:
+    array = ak.from_arrow(batch.replace_schema_metadata(None))
+    return {name: Values.of(_field(array, name)) for name in names}
+
+
+def _field(array: ak.Array, name: str) -> ak.Array:
+    """Follow the dots of `name` into records, whose fields may have dots of their own."""
+    if name in array.fields:
+        return array[name]
+    outer = max((field for field in array.fields if name.startswith(f"{field}.")), key=len)
+    return _field(array[outer], name[len(outer) + 1 :])

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import awkward as ak
 import numpy as np
@@ -25,6 +25,13 @@ class Chunk:
     entries: range
     columns: Mapping[str, ak.Array]
     n_unread: Array  # for each row, the length of a list that was too long to keep and is empty here; otherwise 0
+
+    @classmethod
+    def of(cls, entries: range, columns: Mapping[str, "Values"]) -> Self:
+        if any(len(values.array) != len(entries) for values in columns.values()):
+            raise UserError(f"is damaged: a column lacks some of the rows {entries.start} to {entries.stop}")
+        n_unread = np.max([values.n_unread for values in columns.values()], axis=0)
+        return cls(entries, {name: values.array for name, values in columns.items()}, n_unread)
 
     def __contains__(self, name: str) -> bool:
         return name in self.columns
@@ -156,10 +163,7 @@ class Values(NamedTuple):
 def side_by_side(rows: Iterable[range], columns: Mapping[str, Iterable[Values]]) -> Iterator[Chunk]:
     """Join columns that are each read by themselves, and cut into the same `rows`."""
     for entries, *values in zip(rows, *columns.values(), strict=True):
-        if any(len(column.array) != len(entries) for column in values):
-            raise UserError(f"is damaged: a column lacks some of the rows {entries.start} to {entries.stop}")
-        arrays = {name: column.array for name, column in zip(columns, values, strict=True)}
-        yield Chunk(entries, arrays, np.max([column.n_unread for column in values], axis=0))
+        yield Chunk.of(entries, dict(zip(columns, values, strict=True)))
 
 
 def flat_chunk(start: int, columns: Mapping[str, pa.Array]) -> Chunk:

@@ -7,7 +7,7 @@ from support import random_events, simulated
 
 from gvdnn.core.errors import UserError
 from gvdnn.events.arrays import from_awkward, to_awkward
-from gvdnn.events.keys import key_of, split_of
+from gvdnn.events.keys import aliases, content_key, key_of, split_of
 from gvdnn.events.prepare import MAX_CHARGE, prepare
 from gvdnn.events.selection import Selection, count_clustered, count_strings
 from gvdnn.events.table import Events
@@ -92,6 +92,31 @@ def test_keys_and_splits_never_change():
     """Stored models rely on them. The key of 0 is the first output of the published SplitMix64."""
     assert key_of(np.array([0]))[0] == 0xE220A8397B1DCDAF
     assert split_of(np.array([0], np.uint64)).tolist() == [int(0xE220A8397B1DCDAF % 100 >= 70)]
+
+
+def test_events_with_few_or_equal_charges_or_a_fixed_primary_share_no_alias():
+    events = random_events([3, 3, 40, 40, 1, 1]).with_rows(key=np.arange(6, dtype=np.uint64))
+    events = events.with_hits(q=np.ones(88), **{axis: np.append(events.hits[axis][:86], [0, 0]) for axis in "xyz"})
+    primary = {
+        "zenith": np.full(6, 120.0),
+        "azimuth": np.array([0, 0, 12.7, 12.7, np.nan, np.nan]),
+        "energy": np.ones(6),
+    }
+    events = prepare(events.with_rows(**primary))
+    assert all(len(set(keys)) == 6 for keys in aliases(events))
+
+
+def test_one_primary_resampled_is_not_a_repeat():
+    events = prepare(random_events([0, 0, 1, 5, 5, 40, 40]).with_rows(key=np.zeros(7, np.uint64), entry=np.arange(7)))
+    keys = content_key(Events.concatenate([events, events]))
+    assert (len(set(keys)), keys[:7].tolist()) == (7, keys[7:].tolist())
+
+
+@given(counts, st.integers(1, 9))
+def test_chunks_cover_the_events_in_order(counts, size):
+    events = random_events(counts)
+    chunks = [to_awkward(chunk).to_list() for chunk in events.chunks(size)]
+    assert chunks == [to_awkward(events)[start : start + size].to_list() for start in range(0, len(counts), size)]
 
 
 def test_splits_have_their_shares_even_for_keys_that_count_up():

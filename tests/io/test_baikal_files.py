@@ -8,6 +8,7 @@ import awkward as ak
 import h5py
 import numpy as np
 import pytest
+import uproot
 
 import gvdnn
 from gvdnn.events.arrays import from_awkward
@@ -233,3 +234,40 @@ def test_moving_the_whole_geometry_changes_nothing(standins, monkeypatch):
 
     monkeypatch.setattr(bars.Tree, "read", moved)
     assert ak.max(abs(gvdnn.read(standins / RAW).hits.z - here.hits.z)) < 1e-4
+
+
+def test_filtered_files_read_like_raw_ones(standins, tmp_path):
+    with h5py.File(standins / "mc.h5") as raw, h5py.File(tmp_path / "filtered.h5", "w") as filtered:
+        for key in ("raw/data", "raw/ev_starts", "raw/labels", "raw/channels", "ev_ids", "prime_prty", "muons_prty"):
+            raw.copy(f"nue2/{key}", filtered, f"nue2/{key.removeprefix('raw/')}")
+    events, expected = gvdnn.read(f"{tmp_path}/filtered.h5:nue2"), gvdnn.read(f"{standins}/mc.h5:nue2")
+    assert ak.array_equal(events[["key", "cluster", "event_id"]], expected[["key", "cluster", "event_id"]])
+    assert ak.array_equal(events.hits, expected.hits[events.hits.fields])
+    assert {"signal", "channel"} <= set(events.hits.fields)
+
+
+def test_muons_without_cluster_centres_give_no_distances(standins, tmp_path):
+    path = shutil.copyfile(standins / "mc_normed.h5", tmp_path / "muons.h5")
+    with h5py.File(path, "r+") as file:
+        file["val/muons_prty/individ/data"] = np.ones((18, 7), np.float32)
+        file["val/muons_prty/mu_starts/data"] = np.arange(19)
+    assert ak.array_equal(
+        gvdnn.read(f"{path}:val").hits, gvdnn.read(f"{standins}/mc_normed.h5:val").hits, equal_nan=True
+    )
+
+
+@pytest.mark.parametrize(("strings", "clusters"), [(8, 17), (9, 30)])
+def test_a_geometry_of_4860_channels_is_split_into_its_clusters(tmp_path, strings, clusters):
+    """Either the last cluster lacks a string, or each has a ninth that stands between the clusters."""
+    string, storey = np.divmod(np.arange(4860), 36)
+    x = 400.0 * (string // strings) + np.array([0, 10, 20, 30, 40, 50, 60, 70, 230])[string % strings]
+    positions = ak.zip({"fX": x, "fY": 0 * x, "fZ": 100 + 15.0 * storey})[np.newaxis]
+    channels = ak.Array([[36 * strings, 36 * strings + 35 + 7 * 36], [4859]])
+    with uproot.recreate(tmp_path / "2024.root") as file:
+        file.mktree("Events", {bars.CHANNELS: channels, bars.TIMES: 1.0 * channels, bars.CHARGES: 1.0 * channels})
+        file.mktree("ArrayConfig", {bars.POSITIONS: [0]})
+    with pytest.MonkeyPatch.context() as patch:  # uproot cannot write a list of objects
+        patch.setattr(bars.Tree, "read", lambda *arguments: positions)
+        events = gvdnn.read(tmp_path / "2024.root")
+    assert events.hits[0][["x", "z"]].to_list() == [{"x": -35, "z": -262.5}, {"x": 35, "z": 262.5}]
+    assert events.cluster[1] == clusters - 1

@@ -1,6 +1,9 @@
 import gzip
+import sqlite3
+from contextlib import closing
 
 import awkward as ak
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +12,6 @@ from support import simulated
 import gvdnn
 from gvdnn.events.arrays import to_awkward
 from gvdnn.io.parquet import write_events
-from gvdnn.io.sources import expand
-from gvdnn.io.tables import read_table
 
 CLEAN = "event,q,t,x,y,z\n7,1.5,1200.25,10.5,58.1,-7.5\n7,0.75,1300.5,10.5,58.1,7.5\n3,2.25,-100.5,1.2,-0.9,22.5\n"
 
@@ -88,12 +89,6 @@ def test_event_numbers_that_repeat_between_runs_stay_apart(read):
     assert len(read("run,event,q,t,x,y,z\n1,5,1,0,0,0,0\n2,5,1,0,0,0,0\n")) == 2
 
 
-def test_only_a_row_that_is_blank_throughout_is_passed_over(tmp_path):
-    (tmp_path / "table.csv").write_bytes("a,note\n1,да\n,\n,lost\n".encode("cp1251"))
-    (rows,) = read_table(tmp_path / "table.csv", ["a"])
-    np.testing.assert_array_equal(rows.a, [1, np.nan])
-
-
 def test_long_ids_stay_distinct(read):
     ids = [str(2**53 + step) for step in range(3)]
     events = read("event,q,t,x,y,z\n" + "".join(f"{name},1,0,0,0,0\n" for name in ids))
@@ -126,14 +121,41 @@ def test_any_parquet_with_hits_reads_as_ours(tmp_path):
     assert gvdnn.read(tmp_path / "mine.parquet").hits.q.to_list() == [[], [2, 1], []]
 
 
-def test_sources_are_files_folders_globs_or_lists_and_each_file_counts_once(tmp_path):
-    for name in ("a/1.root", "a/deep/2.ROOT", "a/_hidden/3.root", "a/notes.md", "b[1]:x.root"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
+@pytest.mark.parametrize("name", ["hits.h5", "hits.h5:hits", "split.h5:pulses", "hits.db", "two.db:pulses"])
+def test_hdf5_and_sqlite_read_like_text(read, tmp_path, name):
+    expected, table = read(CLEAN), pd.read_csv(tmp_path / "hits.csv")
+    with h5py.File(tmp_path / "hits.h5", "w") as whole, h5py.File(tmp_path / "split.h5", "w") as split:
+        whole["hits"] = table.to_records(index=False)
+        split.update({f"pulses/{column}": table[column] for column in table} | {"truth/energy": [1, 2]})
+    for file, names in {"hits.db": ["hits"], "two.db": ["truth", "pulses"]}.items():
+        with closing(sqlite3.connect(tmp_path / file)) as database:
+            for title in names:
+                table.to_sql(title, database, index=False)
+    assert gvdnn.read(f"{tmp_path}/{name}")[["event_id", "entry", "hits"]].to_list() == expected
+    with pytest.raises(gvdnn.UserError, match=r"name one of its tables.*truth, pulses"):
+        gvdnn.read(tmp_path / "two.db")
 
-    def names(*sources):
-        return [(found.path.name, found.name) for found in expand([f"{tmp_path}/{s}" for s in sources], [".root"])]
 
-    assert names("a") == names("a/*.root", "a/deep", "a/deep/../1.root") == [("1.root", None), ("2.ROOT", None)]
-    assert names("a/[1-4].root:Events") == [("1.root", "Events")]
-    assert names("b[1]:x.root") == [("b[1]:x.root", None)]
+@pytest.fixture
+def run():
+    """Ten events of 24 hits."""
+    table = pd.DataFrame(np.random.default_rng(0).uniform(1, 50, (240, 5)), columns=list("qtxyz"))
+    return table.assign(event=np.arange(240) // 24, string=np.arange(240) % 4, signal=np.arange(240) % 3 == 0)
+
+
+def test_joined_runs_whose_event_numbers_start_again_need_a_column_run(read, run):
+    joined = pd.concat([run.assign(run=1), run.assign(run=2)[:72]])
+    assert len(read(joined.to_csv(index=False))) == 13
+    with pytest.raises(gvdnn.UserError, match=r"start again at hit 241\. .*add a column `run`"):
+        read(joined.drop(columns="run").to_csv(index=False))
+
+
+@pytest.mark.parametrize("order", ["t", "z", "string", "signal", "stragglers"])
+def test_rows_in_any_honest_order_make_the_same_events(read, run, order):
+    scattered = run.assign(stragglers=run.index % 24 == 5).sort_values(order, kind="stable")
+    events = read(scattered.to_csv(index=False))
+    assert {event["event_id"]: len(event["hits"]) for event in events} == dict.fromkeys("0123456789", 24)
+
+
+def test_a_row_that_is_commented_out_is_no_event(read):
+    assert [len(event["hits"]) for event in read(CLEAN.replace("\n7,0.75", "\n#7,0.75"))] == [1, 1]

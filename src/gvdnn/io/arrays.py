@@ -33,7 +33,7 @@ def read(
     reader, parts = _open(sources, format, detector)
     spans = _spans(parts, slice(entry_start, entry_stop))
     chunks = _with_progress(events for part, span in spans for events in reader.chunks(part, span))
-    return _as_array(join(chunks), reader)
+    return _as_array(join(chunks), reader, parts)
 
 
 def iterate(
@@ -50,7 +50,8 @@ def iterate(
         raise UserError(f"step_size={step_size!r} must be a whole number of events, 1 or more")
     reader, parts = _open(sources, format, detector)
     spans = _spans(parts, slice(entry_start, entry_stop))
-    return (_as_array(step, reader) for part, span in spans for step in _steps(reader.chunks(part, span), step_size))
+    steps = (step for part, span in spans for step in _steps(reader.chunks(part, span), step_size))
+    return (_as_array(step, reader, parts) for step in steps)
 
 
 def _open(sources: Sources, format: Name, detector: Name) -> tuple[Reader, list[Part]]:
@@ -109,5 +110,7 @@ def _with_progress(chunks: Iterable[Events]) -> Iterator[Events]:
             bar.update(len(events))
 
 
-def _as_array(events: Events, reader: Reader) -> ak.Array:
-    return ak.Array(to_awkward(events), attrs={"detector": reader.detector and reader.detector.name})
+def _as_array(events: Events, reader: Reader, parts: Sequence[Part]) -> ak.Array:
+    """A Pipeline refuses the array if it notes another detector than the model's."""
+    detector = reader.detector.name if reader.detector else next((part.detector for part in parts), None)
+    return ak.Array(to_awkward(events), attrs={"detector": detector})

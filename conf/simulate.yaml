@@ -4,7 +4,7 @@ defaults:
   - anais: simulate
   - _self_
 
-sample: ???  # eas | nu_atm | nu_cosm | exp | anais
+sample: ???  # eas | nu_atm | nu_cosm | noise | flash | double_eas | exp | anais
 events: 100000
 seed: null  # null draws a new one for each job, which is printed and stored in the files
 detector: baikal  # a shipped name, or the path of a YAML file

@@ -28,6 +28,7 @@ modules:
   time_jitter: 3.0  # ns
   charge_spread: 0.33  # p.e. for one photoelectron, and growing as the root of their number
   integration: 20.0  # ns; light this soon after a pulse's start adds to it
+  merging: 65.0  # ns; after the trigger, a pulse this soon after another overlaps with it, and both make one hit
   saturation: 2000.0  # p.e.
   dead_share: [0.06, 0.36]  # each event is from another period, with a share of dead modules in this range
   dead_channels: []  # dead in every event

@@ -1,24 +1,28 @@
 """`python -m gvdnn.simulate`: write simulated events."""
 
+import math
 import secrets
 from pathlib import Path
 
 from gvdnn.core.command import Config, launch
+from gvdnn.core.config import refuse_unused
 from gvdnn.core.console import say
+from gvdnn.core.output import record_facts
 
 TRUTH = "_truth"  # of pseudo-data; readers of the output pass over a name that starts with "_"
 
 
 def simulate(config: Config, output: Path) -> None:
-    if config["seed"] is None:
-        config = config | {"seed": secrets.randbits(48)}
-        say(f"This job draws its events with seed={config['seed']}.")
     if config["sample"] == "anais":
-        from gvdnn.anais.job import simulate_anais
-
-        simulate_anais(config, output)
+        refuse_unused(config, "simulate", ("simulation", "detector"), "with sample=anais")
+        from gvdnn.anais.job import simulate_anais as job
     else:
-        _simulate_telescope(config, output)
+        refuse_unused(config, "simulate", ("anais",), f"with sample={config['sample']}")
+        job = _simulate_telescope
+    seed = secrets.randbits(48) if config["seed"] is None else config["seed"]
+    record_facts(output, seed=seed)
+    job(config | {"seed": seed}, output)
+    say(f"seed={seed} makes the same events again.")
 
 
 def _simulate_telescope(config: Config, output: Path) -> None:
@@ -32,17 +36,24 @@ def _simulate_telescope(config: Config, output: Path) -> None:
     simulator = Simulator(sample, detector, Simulation.parse(config["simulation"], "simulation"))
     metadata = {"gvdnn.simulated": sample, "gvdnn.detector": detector.name, "gvdnn.seed": str(config["seed"])}
 
-    def write(chunk: Chunk) -> int:
+    def write(chunk: Chunk) -> tuple[float, float]:
+        """Return the sum of the weights, and the live time."""
         events, name = simulator(chunk), f"part-{chunk.number:06d}.parquet"
+        sums = float(events.rows.weight.sum(dtype=float)), float(events.rows.live_time.sum())
         if sample == "exp":
             (output / TRUTH).mkdir(exist_ok=True)
             write_events(events, output / TRUTH / name, metadata)
             events = without_truth(events)
         write_events(events, output / name, metadata)
-        return len(events)
+        return sums
 
-    written = sum(each_chunk(write, config["events"], config["seed"], f"simulating {sample}"))
-    say(f"{written:,} simulated {sample} events are in {output}")
+    chunks = each_chunk(write, config["events"], config["seed"], f"simulating {sample}")
+    weight, live_time = map(sum, zip(*chunks, strict=True))
+    say(f"{int(config['events']):,} simulated {sample} events are in {output}")
+    if math.isfinite(live_time):
+        rate = f"{weight / live_time:.3g} triggers a second, or {86_400 * weight / live_time:.3g} a day"
+        say(f"They stand for {live_time / 86_400:.3g} days of one cluster's live time: {rate}.")
+        record_facts(output, live_time=live_time, rate=weight / live_time)
     if sample == "exp":
         say(f"The same events with their truth are in {output / TRUTH}")
 

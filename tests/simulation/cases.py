@@ -31,3 +31,18 @@ def sample(name, n_events, *overrides, seed=7, truth=True):
 
 def assert_same(one, other):
     np.testing.assert_equal([one.offsets, dict(one.hits), dict(one.rows)], [other.offsets, other.hits, other.rows])
+
+
+def rate(events, selected=slice(None)):
+    """A second."""
+    return events.rows.weight[selected].sum(dtype=float) / events.rows.live_time.sum()
+
+
+def has_trigger(events):
+    """A plain reference: for each event, whether a pair of its hits fulfils the trigger."""
+    found = []
+    for hits in map(events.hits.take, map(slice, events.offsets[:-1], events.offsets[1:])):
+        pairs = np.outer(hits.q >= 4.5, hits.q >= 1.5) & (abs(hits.t[:, None] - hits.t) <= 100.001)
+        pairs &= (abs(hits.channel[:, None] - hits.channel) == 1) & (hits.channel[:, None] // 12 == hits.channel // 12)
+        found.append(pairs.any())
+    return np.array(found)

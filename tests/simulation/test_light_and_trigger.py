@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from simulation.cases import setup
 
 from gvdnn.simulation.apparatus import Apparatus
-from gvdnn.simulation.electronics import PULSE, add_pulse, integrate, new_board, read_out, trigger_time
-from gvdnn.simulation.lean import LEVELS, level_of
-from gvdnn.simulation.muons import MUON, PRIMARY, Batch, Losses, propagate
+from gvdnn.simulation.electronics import PULSE, add_pulse, first_trigger, integrate, new_buffer, read_out
+from gvdnn.simulation.kernels import LEVELS, level_of
+from gvdnn.simulation.muons import MUON, PRIMARY, Batch, Losses, entering_energies, propagate
 from gvdnn.simulation.optics import SOURCE, shine
 from gvdnn.simulation.response import respond
 
@@ -76,19 +76,19 @@ def test_a_showers_light_is_spherical_in_time_and_brightest_on_the_cone():
     assert on_sphere == pytest.approx(on_cone, rel=0.02)
 
 
-def board_with(*pulses, electronics=APPARATUS.electronics):
-    board = new_board(electronics, len(pulses))
-    board.counts[:] = 0
+def buffer_with(*pulses, electronics=APPARATUS.electronics):
+    buffer = new_buffer(electronics, len(pulses), 1.0)
+    buffer.counts[:] = 0
     for channel, t, q in pulses:
-        add_pulse(board, channel, float(t), float(q), True)
+        add_pulse(buffer, channel, float(t), float(q), True)
     for channel, *_ in pulses:
-        integrate(board, channel, electronics)
-    return board
+        integrate(buffer, channel, electronics.integration, electronics)
+    return buffer
 
 
 def test_pulses_are_summed_over_20_ns_and_saturate():
-    board = board_with((3, 119, 2), (3, 100, 1), (3, 121, 4), (3, 500, 1500), (3, 510, 1500))
-    assert board.pulses[: board.counts[3], 3][["t", "q"]].tolist() == [(100, 3), (121, 4), (500, 2000)]
+    buffer = buffer_with((3, 119, 2), (3, 100, 1), (3, 121, 4), (3, 500, 1500), (3, 510, 1500))
+    assert buffer.pulses[: buffer.counts[3], 3][["t", "q"]].tolist() == [(100, 3), (121, 4), (500, 2000)]
 
 
 @pytest.mark.parametrize(
@@ -108,17 +108,26 @@ def test_pulses_are_summed_over_20_ns_and_saturate():
     ],
 )
 def test_trigger(pulses, expected):
-    board = board_with(*pulses)
-    assert min(trigger_time(board, channel, APPARATUS.electronics) for channel in range(288)) == expected
+    buffer = buffer_with(*pulses)
+    assert first_trigger(buffer, APPARATUS.electronics) == expected
+
+
+def read(*pulses):
+    """The hits of a window without noise round a trigger at 1000 ns."""
+    electronics = Apparatus.of(*setup(*QUIET)).electronics
+    buffer = buffer_with(*pulses, electronics=electronics)
+    hits = np.zeros(buffer.pulses.size, PULSE)
+    return hits[: read_out(buffer, 1000.0, 1.0, electronics, np.random.default_rng(0), hits)]
 
 
 def test_the_window_has_the_trigger_in_its_middle():
-    electronics = Apparatus.of(*setup(*QUIET)).electronics
-    others = [(100, t, 1) for t in (-1501, -1470, 3470, 3501)]
-    board = board_with((3, 950, 5), (4, 1000, 2), *others, electronics=electronics)
-    hits = np.zeros(board.pulses.size, PULSE)
-    n_hits = read_out(board, electronics, np.random.default_rng(0), hits)
-    assert hits["t"][:n_hits].tolist() == [950, 1000, -1470, 3470]
+    pulses = [(channel, t, 1) for channel, t in enumerate((950, -1501, -1470, 3470, 3501))]
+    assert read(*pulses)["t"].tolist() == [-50, -2470, 2470]
+
+
+def test_pulses_that_overlap_make_one_hit_after_the_trigger():
+    assert read((3, 1000, 2.5), (3, 1060, 2.5), (3, 1090, 1))[["t", "q"]].tolist() == [(0, 5), (90, 1)]
+    assert first_trigger(buffer_with((3, 1000, 2.5), (3, 1060, 2.5), (4, 1000, 2)), APPARATUS.electronics) == math.inf
 
 
 def vertical(n, u, v, energy=0.0, margin=0.0):
@@ -134,15 +143,47 @@ def test_a_muon_beside_a_string_gives_the_expected_charges_and_times():
     n, (x, y) = 1000, APPARATUS.cluster.strings[7]
     sources = np.array([(y, -x - 2, -1e4, 1e4, 0, number) for number in range(n)], SOURCE)
     batch = Batch(*vertical(n, y, -x - 2), sources, np.arange(n + 1))
-    fired, _, hits = respond(batch, Apparatus.of(*setup(*QUIET)), np.random.default_rng(0))
+    fired, counts, hits = respond(batch, Apparatus.of(*setup(*QUIET)), np.random.default_rng(0))
     assert len(fired) == n
     near, mean = hits[hits["channel"] // 36 == 7], bare_muon(2, -COS)
     assert near["q"].mean() == pytest.approx(mean, rel=0.01)
     assert near["q"].var() == pytest.approx(mean * (1 + 0.33**2), rel=0.03)
-    late = near["t"] - (near["channel"] % 36 * 15 - 262.5 + 2 * (1.37 - COS) / SIN) / C
+    late = near["t"] + np.repeat(batch.primaries["trigger_time"], counts)[hits["channel"] // 36 == 7]
+    late -= (near["channel"] % 36 * 15 - 262.5 + 2 * (1.37 - COS) / SIN) / C
     assert (late.mean(), late.std()) == pytest.approx((0, 3), abs=0.06)
     rho = np.hypot(*(APPARATUS.cluster.strings[:7] - (x + 2, y)).T)
     assert len(hits) - len(near) == pytest.approx(n * 36 * bare_muon(rho, -COS).sum(), rel=0.12)
+
+
+def test_near_and_far_modules_get_their_share_of_a_showers_light():
+    n, (x, y) = 3000, APPARATUS.cluster.strings[7]
+    sources = np.array([(y, -x - 4, -20, 0, 500, number) for number in range(n)], SOURCE)
+    quiet = Apparatus.of(*setup(*QUIET))
+    fired, _, hits = respond(Batch(*vertical(n, y, -x - 4), sources, np.arange(n + 1)), quiet, np.random.default_rng(0))
+    assert len(fired) > 0.99 * n
+    means = np.array([shine(sources[0], y, -x, z, 1.0, 1e-9, quiet.optics)[0] for x, y, z in quiet.cluster.positions.T])
+    seen, expected = np.bincount(hits["channel"], minlength=288), -len(fired) * np.expm1(-means)
+    for group in (means < 0.02, (means >= 0.02) & (means < 0.2), (means >= 0.2) & (means < 1)):
+        assert abs(seen[group].sum() - expected[group].sum()) < 4 * expected[group].sum() ** 0.5 < seen[group].sum() / 3
+
+
+@pytest.mark.parametrize(
+    ("v", "vertex", "expected"),
+    [
+        (0, -400, 100 - 7 - 0.24 * 105.5),  # it enters 32 m below the lowest modules
+        (0, -200, 100),  # it is born inside
+        (95, -400, 100 - 7 - 5 - 0.24 * 400),  # it passes by, and stops before it is level with the centre
+        (95, -200, 100 - 5 - 0.24 * 200),
+    ],
+)
+def test_the_muons_energy_on_entering(v, vertex, expected):
+    primaries, muons = vertical(1, 0, v, energy=100, margin=200)
+    primaries["start"] = primaries["vertex"] = vertex
+    showers = [(vertex, 50), *((s, energy) for s, energy in ((-350, 7), (-100, 5), (100, 3)) if s > vertex)]
+    sources = np.array([(0, v, s, 0, energy, 0) for s, energy in showers], SOURCE)
+    batch = Batch(primaries, muons, sources, np.array([0, len(sources)]))
+    (energy,) = entering_energies(batch, np.array([0]), Losses.of(setup()[1].muons), APPARATUS.cluster)
+    assert energy == pytest.approx(max(expected, 0), abs=0.01)
 
 
 @pytest.mark.parametrize(("energy", "per_km"), [(1e2, 5), (1e3, 20), (1e5, 190)])

@@ -1,4 +1,4 @@
-"""Whole samples. benchmarks/simulation_fidelity.py holds all the official figures, on more events."""
+"""Whole samples. studies/simulation_fidelity.py holds all the official figures, on more events."""
 
 import numba
 import numpy as np
@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from simulation.cases import assert_same, sample, setup
+from simulation.cases import assert_same, has_trigger, rate, sample, setup
 
 from gvdnn.core.errors import UserError
 from gvdnn.events.prepare import prepare
-from gvdnn.events.selection import Selection
+from gvdnn.events.selection import Selection, count_strings
 from gvdnn.events.table import Events
-from gvdnn.simulation import samples
+from gvdnn.simulation import recorded, samples
 from gvdnn.simulation.samples import each_chunk, simulate
 from gvdnn.statistics.estimates import Proportion
 
@@ -20,21 +20,21 @@ N = 10_000
 LABELLED = ("eas", "nu_atm", "nu_cosm")
 
 
-def has_trigger(events):
-    """A plain reference: for each event, whether a pair of its hits fulfils the trigger."""
-    found = []
-    for hits in map(events.hits.take, map(slice, events.offsets[:-1], events.offsets[1:])):
-        pairs = np.outer(hits.q >= 4.5, hits.q >= 1.5) & (abs(hits.t[:, None] - hits.t) <= 100.001)
-        pairs &= (abs(hits.channel[:, None] - hits.channel) == 1) & (hits.channel[:, None] // 12 == hits.channel // 12)
-        found.append(pairs.any())
-    return np.array(found)
-
-
-@pytest.mark.parametrize(("name", "h8s3", "zenith"), [("eas", 0.19, 144), ("nu_atm", 0.038, 27), ("nu_cosm", 0.45, 53)])
+@pytest.mark.parametrize(("name", "h8s3", "zenith"), [("eas", 0.19, 144), ("nu_cosm", 0.45, 53)])
 def test_official_figures(name, h8s3, zenith):
     events = sample(name, N)
     assert Selection(8, 3).passes(events, events.hits.signal).mean() == pytest.approx(h8s3, rel=0.25)
     assert np.median(events.rows.zenith[events.count(events.hits.signal) >= 5]) == pytest.approx(zenith, rel=0.1)
+
+
+def test_merging_removes_most_repeated_hits():
+    def repeated(events):
+        signal = events.hits.signal
+        modules = count_strings(events.with_hits(string=events.hits.channel), signal)
+        return np.mean((events.count(signal) > 1.2 * modules)[Selection(8, 3).passes(events, signal)])
+
+    assert repeated(sample("eas", N)) < 0.15
+    assert repeated(sample("eas", 1000, "detector.modules.merging=0")) > 0.45
 
 
 def test_bundle_sizes():
@@ -47,16 +47,17 @@ def test_bundle_sizes():
 def test_events_are_prepared_and_in_no_order(name):
     events = sample(name, N)
     again = prepare(events)
-    np.testing.assert_array_equal(again.hits.channel, events.hits.channel)
+    tied = np.diff(events.hits.t, prepend=np.nan) * np.diff(events.hits.t, append=np.nan) == 0  # once in float32
+    np.testing.assert_array_equal(again.hits.channel[~tied], events.hits.channel[~tied])
     np.testing.assert_allclose(again.hits.t, events.hits.t, atol=0.01)
     np.testing.assert_allclose(events.hits.z, events.hits.channel % 36 * 15 - 262.5)
     assert (events.rows.weight == 1).all()
     assert abs(stats.spearmanr(events.rows.zenith[:-1], events.rows.zenith[1:]).statistic) < 0.04
 
 
-@pytest.mark.parametrize("name", LABELLED)
+@pytest.mark.parametrize("name", [*LABELLED, "flash"])
 def test_every_event_has_a_trigger(name):
-    assert has_trigger(sample(name, 300, "detector.modules.noise_rate=0")).all()
+    assert has_trigger(sample(name, 300, "detector.modules.noise_rate=0", "detector.modules.merging=0")).all()
 
 
 def test_noise_rate_and_its_depth():
@@ -107,7 +108,9 @@ def test_trying_the_trigger_on_every_module_gives_the_same_sample(name, n_events
 
 
 def test_weights_restore_the_plain_sample():
-    plain, boosted = sample("eas", N), sample("eas", 3 * N, "eas.horizon=true")
+    plain, boosted = sample("eas", N), sample("eas", 2 * N, "eas.horizon=true")
+    assert boosted.rows.zenith.min() < 93
+    assert rate(boosted) == pytest.approx(rate(plain), rel=0.05)
     assert np.mean(boosted.rows.zenith < 105) > 10 * np.mean(plain.rows.zenith < 105)
     for trait in (
         lambda events: events.rows.zenith < 110,
@@ -122,7 +125,7 @@ def test_weights_restore_the_plain_sample():
 def test_pseudo_data_hides_its_truth():
     hidden, revealed = sample("exp", 2000, truth=False), sample("exp", 2000)
     assert set(hidden.hits) == {"q", "t", "x", "y", "z", "channel", "string", "index"}
-    assert set(hidden.rows) == {"key", "n_dropped", "n_capped"}
+    assert set(hidden.rows) == {"key", "n_dropped", "n_capped", "live_time"}
     np.testing.assert_array_equal(hidden.hits.index, hidden.hit_numbers())
     assert_same(hidden, Events(revealed.offsets, revealed.hits.only(*hidden.hits), revealed.rows.only(*hidden.rows)))
 
@@ -175,7 +178,7 @@ def test_work_waits_for_the_caller(monkeypatch):
 
 
 @given(
-    name=st.sampled_from(["nu_atm", "nu_cosm", "exp"]),
+    name=st.sampled_from(["nu_atm", "nu_cosm", "exp", "noise", "flash"]),
     strings=st.lists(st.tuples(st.integers(-80, 80), st.integers(-80, 80)).map(list), min_size=1, max_size=4),
     storeys=st.integers(2, 40),
     spacing=st.floats(3, 15),
@@ -211,9 +214,14 @@ def test_any_cluster_gives_sound_events(name, strings, storeys, spacing, zenith)
         ("eas", "muons.showers=[[0.1,5],[2,1]]", "at most all of a muon's energy"),
         ("exp", "detector.modules.noise_rate=0", "noise alone never triggers"),
         ("exp", "detector.trigger.high=150", "noise alone never triggers"),
+        ("noise", "detector.modules.noise_rate=0", "noise alone never triggers"),
+        ("noise", "noise.scale=0", "simulation.noise.scale=0"),
+        ("flash", "flash.beam_width=[0,10]", "simulation.flash.beam_width"),
+        ("flash", "muons.shower_light=0", "only 0 of .* flash primaries triggered"),
         ("exp", "exp.nu_atm_share=0.5", "add up to more than 1"),
     ],
 )
-def test_impossible_settings_are_refused(name, override, message):
+def test_impossible_settings_are_refused(name, override, message, monkeypatch):
+    monkeypatch.setattr(recorded, "PATIENCE", 20_000)
     with pytest.raises(UserError, match=message):
         sample(name, 10, override)

@@ -60,6 +60,7 @@ class Modules(Settings):
     time_jitter: NonNegativeFloat
     charge_spread: Share
     integration: NonNegativeFloat
+    merging: NonNegativeFloat = 0.0
     saturation: PositiveFloat
     dead_share: Annotated[tuple[Share, Share], Ordered]
     dead_channels: list[NonNegativeInt]

@@ -2,4 +2,4 @@
 
 # Caches of simulated events are keyed by this. Raise it with every change to the code that changes the events of a
 # seed; tests/simulation/test_version.py fails until you do.
-VERSION = 1
+VERSION = 2

@@ -10,16 +10,18 @@ from gvdnn.core.errors import UserError
 from gvdnn.events.detector import Detector, Geometry, Modules, Trigger
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
-from gvdnn.simulation.lean import LEVELS, lean, level_of
+from gvdnn.simulation.kernels import LEVELS, inlined, level_of
 from gvdnn.simulation.optics import Optics
 from gvdnn.simulation.settings import Simulation
 from gvdnn.simulation.spectra import tabulate
 
 ZENITHS = 20  # steps from 0 to 1 in the ranges' cosine
+DIM = 0.02  # mean p.e. on a module, below which light is drawn by a faster method
 
 
 class Cluster(NamedTuple):
     strings: Array  # (strings, 2), m from the centre
+    positions: Array  # (3, channels) float32, m from the centre
     storeys: int
     spacing: float  # m
     radius: float  # m, of the cylinder that holds the modules
@@ -29,13 +31,15 @@ class Cluster(NamedTuple):
     def of(cls, geometry: Geometry) -> Self:
         positions, storeys = geometry.positions(), geometry.modules_per_string
         radius, top = np.hypot(*positions[:, :2].T).max(), positions[:, 2].max()
-        return cls(positions[::storeys, :2].copy(), storeys, geometry.spacing, float(radius), float(top))
+        modules = np.ascontiguousarray(positions.T, np.float32)
+        return cls(positions[::storeys, :2].copy(), modules, storeys, geometry.spacing, float(radius), float(top))
 
 
 class Electronics(NamedTuple):
     time_jitter: float
     charge_spread: float
     integration: float
+    merging: float
     saturation: float
     dead_share: tuple[float, float]
     working: Array  # by channel: not dead for good
@@ -68,29 +72,27 @@ class Electronics(NamedTuple):
 
 
 class Ranges(NamedTuple):
-    """How near a module must be to a source for the trigger to be worth asking."""
+    """How near a module must be to a source to get a given amount of light."""
 
-    faintest: float  # mean p.e. that reach the trigger's high threshold only with a negligible chance
+    faintest: float  # that amount, as mean p.e.
     metres: Array  # by cos(zenith); by kind, bare tracks or showers; and by the level of their number or their GeV
 
     @classmethod
-    def of(cls, optics: Optics, modules: Modules, trigger: Trigger, negligible: float) -> Self:
-        photoelectrons = max(trigger.high - modules.charge_spread * math.sqrt(trigger.high), 0.0) + 0.5
-        faintest = float(gammaincinv(photoelectrons, negligible))  # the inverse of a Poisson's tail
+    def of(cls, optics: Optics, faintest: float) -> Self:
         cosines = np.linspace(-1, 1, 2 * ZENITHS + 1)
         return cls(faintest, np.array([optics.ranges(cos, faintest / LEVELS) for cos in cosines]))
 
 
-@lean
+@inlined
 def range_of(ranges: Ranges, cos_zenith: float, energy: float, crowd: float) -> float:
-    """From how far `crowd` showers of `energy` GeV can trigger, in m. No energy stands for bare tracks."""
+    """Return the range in m of `crowd` showers of `energy` GeV. No energy stands for bare tracks."""
     row = int((cos_zenith + 1) * ZENITHS + 0.5)
     return float(ranges.metres[row, int(energy > 0), level_of(crowd * max(energy, 1.0))])
 
 
 @kernel
 def margins(ranges: Ranges, cos_zenith: Array, energy: Array) -> Array:
-    """From how far a muon with a shower of `energy` GeV can trigger, in m."""
+    """Return the range in m of muons that have a shower of `energy` GeV."""
     margin = np.empty(len(energy))
     for i in range(len(margin)):
         margin[i] = max(range_of(ranges, cos_zenith[i], 0.0, 1.0), range_of(ranges, cos_zenith[i], energy[i], 1.0))
@@ -102,7 +104,8 @@ class Apparatus(NamedTuple):
     depth: float  # m, of the cluster's centre
     optics: Optics
     electronics: Electronics
-    ranges: Ranges
+    ranges: Ranges  # within which the trigger is worth asking
+    glow: Ranges  # beyond which light is dim
 
     @classmethod
     def of(cls, detector: Detector, simulation: Simulation) -> Self:
@@ -123,5 +126,6 @@ class Apparatus(NamedTuple):
             if fault:
                 raise UserError(f"detector {detector.name}: {message}")
         optics = Optics.of(water, modules, simulation.muons.shower_light)
-        ranges = Ranges.of(optics, modules, trigger, simulation.negligible)
-        return cls(cluster, water.depth, optics, electronics, ranges)
+        high = max(trigger.high - modules.charge_spread * math.sqrt(trigger.high), 0.0) + 0.5  # photoelectrons
+        faintest = float(gammaincinv(high, simulation.negligible))  # the inverse of a Poisson's tail
+        return cls(cluster, water.depth, optics, electronics, Ranges.of(optics, faintest), Ranges.of(optics, DIM))

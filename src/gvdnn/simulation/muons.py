@@ -1,18 +1,22 @@
-"""Muons in water: the mean loss on the way, and single showers near the cluster."""
+"""Muons in water: their losses on the way, and single showers near the cluster."""
 
 import math
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import gammainc
 
 from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
 from gvdnn.simulation.apparatus import Cluster
-from gvdnn.simulation.lean import LEVELS, Record, Records, exp32, lean, level_of, with_room
+from gvdnn.simulation.kernels import LEVELS, Record, Records, exp32, inlined, level_of, with_room
 from gvdnn.simulation.optics import SOURCE
 from gvdnn.simulation.settings import Muons
 from gvdnn.simulation.spectra import tabulate, value_at
+
+MOST_FOLDINGS = 25.0  # of a muon's energy; no cosmic ray can pay for more
+ENTRY_MARGIN = 32.0  # m round the cluster; for Baikal-GVD this gives the collaboration's cylinder of 90 by 590 m
 
 PRIMARY = np.dtype(  # positions are in the frame of optics.py
     [
@@ -25,6 +29,7 @@ PRIMARY = np.dtype(  # positions are in the frame of optics.py
         ("cascade", "f4"),  # GeV that are left there
         ("start", "f4"),  # the s at which its muons' energies are given
         ("margin", "f4"),  # m round the cluster within which showers are drawn
+        ("trigger_time", "f4"),  # ns, once it has triggered
         ("first_muon", "i4"),
         ("n_muons", "i4"),
     ]
@@ -43,6 +48,7 @@ class Batch(NamedTuple):
 class Losses(NamedTuple):
     ionisation: float  # GeV/m
     radiation: float  # 1/m
+    straggling: float
     min_shower: float  # GeV
     showers: Array  # a spectrum: share of the muon's energy, and showers per m
     rates: Array  # by the level of the muon's energy: the logarithm of the showers per m, and the m between them
@@ -51,17 +57,27 @@ class Losses(NamedTuple):
     def of(cls, muons: Muons) -> Self:
         showers = tabulate(muons.showers, unit=1000)
         logs = np.interp(np.log(muons.min_shower / LEVELS), showers[:, 0], showers[:, 1])
-        return cls(muons.ionisation, muons.radiation, muons.min_shower, showers, np.column_stack([logs, np.exp(-logs)]))
+        rates = np.column_stack([logs, np.exp(-logs)])
+        return cls(muons.ionisation, muons.radiation, muons.straggling, muons.min_shower, showers, rates)
 
-    def energy_for(self, path: Array) -> Array:
-        """The energy whose range is `path`. Nothing gets as far as the cap, beyond which this would overflow."""
-        return np.asarray(np.expm1(np.minimum(self.radiation * path, 50)) * self.ionisation / self.radiation)
+    def straggled_thresholds(self, paths: Array) -> tuple[Array, Array]:
+        """Return the energies that muons need for each path, and the chance of each need: both (paths, steps).
+
+        Radiation takes a random number of e-foldings from a muon's energy. That number follows a gamma distribution,
+        whose scale is `straggling` and whose shape keeps the mean loss.
+        """
+        shape = self.radiation * paths[:, None] / math.log1p(self.straggling)
+        edges = np.minimum(3 * shape * self.straggling, MOST_FOLDINGS) * np.linspace(0, 1, 49)
+        below = gammainc(shape, edges / self.straggling)
+        below[:, -1] = 1
+        foldings = (edges[:, 1:] + edges[:, :-1]) / 2
+        return self.ionisation * paths[:, None] * np.expm1(foldings) / foldings, np.diff(below)
 
     def range(self, energy: Array) -> Array:
         return np.asarray(np.log1p(energy * self.radiation / self.ionisation) / self.radiation)
 
 
-@lean
+@inlined
 def energy_after(energy: float, path: float, losses: Losses) -> float:
     """By the mean loss. It is negative for a muon that has stopped."""
     critical = losses.ionisation / losses.radiation
@@ -73,29 +89,30 @@ def propagate(primaries: Records, muons: Records, losses: Losses, cluster: Clust
     """Add the sources of light near the cluster."""
     longest = 2 * (cluster.radius + cluster.half_height + 2 * primaries.margin.max())
     most = int(2 * longest * math.exp(losses.showers[0, 1])) + 100  # from one muon; beyond any Poisson's reach
-    batch = Batch(primaries, muons, np.empty(0, SOURCE), np.zeros(len(primaries) + 1, np.int64))
-    done = 0
-    while done < len(primaries):
-        room = 2 * len(muons) + most * primaries[done].n_muons
-        batch = Batch(primaries, muons, with_room(batch.sources, batch.offsets[done], room), batch.offsets)
-        done = _follow_from(done, batch, most, losses, cluster, rng)
-    return Batch(primaries, muons, batch.sources[: batch.offsets[-1]], batch.offsets)
+    sources, offsets = np.empty(2 * len(muons) + most, SOURCE), np.zeros(len(primaries) + 1, np.int64)
+    number, m, n = 0, 0, 0  # the next primary, muon and source
+    while number < len(primaries):
+        sources = with_room(sources, n, most)
+        number, m, n = _follow_from(number, m, n, Batch(primaries, muons, sources, offsets), most, losses, cluster, rng)
+    return Batch(primaries, muons, sources[:n], offsets)
 
 
-@lean
-def _follow_from(first: int, batch: Batch, most: int, losses: Losses, cluster: Cluster, rng: Generator) -> int:
-    """Follow primaries while their sources are sure to fit, and return the number of the next."""
-    for i in range(first, len(batch.primaries)):
-        primary, n = batch.primaries[i], batch.offsets[i]
-        if n + most * primary.n_muons > len(batch.sources):
-            return i
-        for m in range(primary.first_muon, primary.first_muon + primary.n_muons):
-            n = _follow(primary, batch.muons[m], m, losses, cluster, rng, batch.sources, n)
-        batch.offsets[i + 1] = n
-    return len(batch.primaries)
+@inlined
+def _follow_from(
+    first: int, m: int, n: int, batch: Batch, most: int, losses: Losses, cluster: Cluster, rng: Generator
+) -> tuple[int, int, int]:
+    """Follow muons while their sources are sure to fit. Return the numbers of the next primary, muon and source."""
+    for number in range(first, len(batch.primaries)):
+        primary = batch.primaries[number]
+        while m < primary.first_muon + primary.n_muons:
+            if n + most > len(batch.sources):
+                return number, m, n
+            m, n = m + 1, _follow(primary, batch.muons[m], m, losses, cluster, rng, batch.sources, n)
+        batch.offsets[number + 1] = n
+    return len(batch.primaries), m, n
 
 
-@lean
+@inlined
 def _follow(
     primary: Record, muon: Record, m: int, losses: Losses, cluster: Cluster, rng: Generator, sources: Records, n: int
 ) -> int:
@@ -118,14 +135,45 @@ def _follow(
             if loss > losses.min_shower:
                 energy -= loss
                 n = _place(sources, n, muon, m, s, 0.0, loss)
-    end = s + energy / losses.ionisation
-    muon.counted = False  # a single muon that triggers has been seen
-    if primary.n_muons > 1 and energy >= 0:
-        muon.counted = end > _crossing(primary, muon, cluster.radius, cluster.half_height)[0]
-    return _place(sources, n, muon, m, primary.vertex, end, 0.0) if energy >= 0 else n
+    muon.counted = False
+    return _place(sources, n, muon, m, primary.vertex, s + energy / losses.ionisation, 0.0) if energy >= 0 else n
 
 
-@lean
+@kernel
+def count_arrivals(batch: Batch, fired: Array, cluster: Cluster) -> None:
+    """Mark as counted the muons of the primaries that fired, if they get as far as the cluster."""
+    for number in fired:
+        for source in batch.sources[batch.offsets[number] : batch.offsets[number + 1]]:
+            muon = batch.muons[source.muon]
+            enters, _ = _crossing(batch.primaries[number], muon, cluster.radius, cluster.half_height)
+            muon.counted |= source.energy == 0 and source.end > enters
+
+
+@kernel
+def entering_energies(batch: Batch, fired: Array, losses: Losses, cluster: Cluster) -> Array:
+    """Return the summed GeV of each fired primary's muons on entering the cluster, or at their birth inside it.
+
+    A muon that passes by counts where it is nearest to the centre.
+    """
+    energies, radius, half_height = np.zeros(len(fired), np.float32), cluster.radius, cluster.half_height
+    for event, number in enumerate(fired):
+        primary, n = batch.primaries[number], batch.offsets[number]
+        for m in range(primary.first_muon, primary.first_muon + primary.n_muons):
+            muon = batch.muons[m]
+            enters, leaves = _crossing(primary, muon, radius + ENTRY_MARGIN, half_height + ENTRY_MARGIN)
+            entry = max(enters if enters < leaves else 0.0, primary.vertex)
+            first, last = _crossing(primary, muon, radius + primary.margin, half_height + primary.margin)
+            first = min(max(first, primary.start), entry) if first < last else entry  # showers are drawn from here
+            energy = energy_after(muon.energy, first - primary.start, losses) - losses.ionisation * (entry - first)
+            while n < batch.offsets[number + 1] and batch.sources[n].muon == m:
+                if primary.vertex < batch.sources[n].s < entry:
+                    energy -= batch.sources[n].energy
+                n += 1
+            energies[event] += max(energy, 0.0)
+    return energies
+
+
+@inlined
 def _crossing(primary: Record, muon: Record, radius: float, half_height: float) -> tuple[float, float]:
     """The s at which a muon enters and leaves an upright cylinder round the origin. For a miss, it leaves first."""
     half_chord = math.sqrt(max(radius**2 - muon.u**2, 0.0)) / primary.sin
@@ -134,7 +182,7 @@ def _crossing(primary: Record, muon: Record, radius: float, half_height: float) 
     return max(middle - half_chord, level - half_climb), min(middle + half_chord, level + half_climb)
 
 
-@lean
+@inlined
 def _place(sources: Records, n: int, muon: Record, m: int, s: float, end: float, energy: float) -> int:
     source = sources[n]
     source.u, source.v, source.s, source.end, source.energy, source.muon = muon.u, muon.v, s, end, energy, m

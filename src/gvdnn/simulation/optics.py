@@ -13,7 +13,7 @@ from numpy.polynomial.polynomial import polyval
 from gvdnn.events.detector import Modules, Water
 from gvdnn.events.light import LIGHT_SPEED
 from gvdnn.events.table import Array
-from gvdnn.simulation.lean import Record, lean
+from gvdnn.simulation.kernels import Record, inlined
 
 STEPS_PER_METRE = 20  # in a table over distance
 COSINES = 100  # steps from 0 to 1 in a table over a cosine
@@ -65,7 +65,7 @@ def _shower_profile(cos_cherenkov: float) -> Array:
     return np.asarray(np.bincount(step, light) / np.bincount(step) / light.mean())
 
 
-@lean
+@inlined
 def shine(source: Record, u: float, v: float, s: float, cos: float, sin: float, optics: Optics) -> tuple[float, float]:
     """The mean p.e. on a module at (u, v, s), and their time. `cos` and `sin` are of the primary's zenith."""
     du, dv = u - source.u, v - source.v
@@ -84,6 +84,11 @@ def shine(source: Record, u: float, v: float, s: float, cos: float, sin: float, 
         path = math.sqrt(squared)
         mean = source.energy * optics.shower[int(path * STEPS_PER_METRE)]
         mean *= optics.profile[int((ds / path + 1) * COSINES + 0.5)]
-    c = -(dv * sin + ds * cos) / path
+    return mean * acceptance(-(dv * sin + ds * cos) / path, optics), (s - ds + path * optics.group_index) / LIGHT_SPEED
+
+
+@inlined
+def acceptance(c: float, optics: Optics) -> float:
+    """Return a module's sensitivity to light whose direction has the cosine `c` to straight down."""
     a0, a1, a2, a3 = optics.acceptance
-    return mean * max(a0 + c * (a1 + c * (a2 + c * a3)), 0.0), (s - ds + path * optics.group_index) / LIGHT_SPEED
+    return max(a0 + c * (a1 + c * (a2 + c * a3)), 0.0)

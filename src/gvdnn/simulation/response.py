@@ -1,7 +1,7 @@
 """From sources of light to the hits of triggered events.
 
-Only one muon in hundreds triggers. The modules' pulses are independent, so they can be drawn as they are needed: first
-on the modules near a source, then beside those that got a high pulse, and on all the others only after a trigger.
+Only one primary in hundreds triggers. The modules' pulses are independent, so they can be drawn as they are needed:
+first on the modules near a source, then beside those that got a high pulse, and on the others only after a trigger.
 """
 
 import math
@@ -17,147 +17,218 @@ from gvdnn.simulation.electronics import (
     DEAD,
     PULSE,
     UNASKED,
-    Board,
+    PulseBuffer,
     add_light,
+    first_trigger,
     integrate,
-    new_board,
+    new_buffer,
     read_out,
     trigger_time,
 )
-from gvdnn.simulation.lean import Record, Records, lean, with_room
+from gvdnn.simulation.kernels import Record, Records, inlined, poisson, with_room
 from gvdnn.simulation.muons import Batch
 from gvdnn.simulation.optics import shine
 
 
-class Passage(NamedTuple):
+class Trial(NamedTuple):
     """One primary, and the cluster as it finds it."""
 
-    batch: Batch
-    number: int  # in the batch
+    sources: Records
+    muons: Records  # of the whole batch
     cos: float  # of the zenith
     sin: float
     strings: Array  # (2, strings): each one's u, and how far ahead of the centre it stands as seen from above
     dead_share: float
 
 
+class Region(NamedTuple):
+    """A sphere round a shower, or a cylinder round a track. Both cut a string round one height."""
+
+    radius: float  # m
+    u: float
+    ahead: float  # m, of a sphere's centre
+    sphere: float  # 1 for a sphere, and 0 for a cylinder
+    storey: float  # of the cut's middle, on a string that stands at the cluster's centre
+    slope: float  # storeys by which that rises for each m ahead
+    step: float  # m by which a storey brings a module further from the source
+
+
 @kernel
 def respond(batch: Batch, apparatus: Apparatus, rng: Generator) -> tuple[Array, Array, Records]:
-    """The numbers of the primaries that triggered, how many hits each has, and the hits."""
-    board = new_board(apparatus.electronics, np.max(batch.offsets[1:] - batch.offsets[:-1]))
-    strings = np.empty((2, len(apparatus.cluster.strings)))
+    """Return the numbers of the primaries that triggered, how many hits each has, and the hits."""
+    electronics = apparatus.electronics
+    buffer = new_buffer(electronics, 2 * np.max(batch.offsets[1:] - batch.offsets[:-1]), 1.0)
+    strings, pending = np.empty((2, len(apparatus.cluster.strings))), np.empty(len(buffer.counts), np.bool_)
+    near = np.empty(strings.shape[1], np.uint32)
     hits, n_hits, counts = np.empty(0, PULSE), 0, np.zeros(len(batch.primaries), np.int64)
-    number = _next_trigger(0, batch, strings, board, apparatus, rng)
+    number = _next_trigger(0, batch, strings, near, pending, buffer, apparatus, rng)
     while number < len(counts):
-        hits = with_room(hits, n_hits, board.pulses.size)
-        counts[number] = read_out(board, apparatus.electronics, rng, hits[n_hits:])
+        hits = with_room(hits, n_hits, buffer.pulses.size)
+        batch.primaries[number].trigger_time = trigger = first_trigger(buffer, electronics)
+        counts[number] = read_out(buffer, trigger, 1.0, electronics, rng, hits[n_hits:])
         n_hits += counts[number]
-        number = _next_trigger(number + 1, batch, strings, board, apparatus, rng)
+        number = _next_trigger(number + 1, batch, strings, near, pending, buffer, apparatus, rng)
     return np.flatnonzero(counts), counts[counts > 0], hits[:n_hits]
 
 
-@lean
-def _next_trigger(first: int, batch: Batch, strings: Array, board: Board, apparatus: Apparatus, rng: Generator) -> int:
-    """The first primary from `first` on that triggers, whose light is then on the board. Past the end if none does."""
-    least, most = apparatus.electronics.dead_share
+@inlined
+def _next_trigger(
+    first: int,
+    batch: Batch,
+    strings: Array,
+    near: Array,
+    pending: Array,
+    buffer: PulseBuffer,
+    apparatus: Apparatus,
+    rng: Generator,
+) -> int:
+    """Return the first primary from `first` on that triggers, with its light in the buffer, or else their number."""
+    (least, most), used = apparatus.electronics.dead_share, True
     for number in range(first, len(batch.primaries)):
-        if batch.offsets[number] == batch.offsets[number + 1]:
+        primary, sources = batch.primaries[number], batch.sources[batch.offsets[number] : batch.offsets[number + 1]]
+        if not len(sources):
             continue
-        primary = batch.primaries[number]
         east, north = math.cos(primary.azimuth), math.sin(primary.azimuth)
         for string in range(strings.shape[1]):
             x, y = apparatus.cluster.strings[string, 0], apparatus.cluster.strings[string, 1]
             strings[0, string], strings[1, string] = y * east - x * north, x * east + y * north
-        for channel in range(len(board.counts)):
-            board.counts[channel] = UNASKED
-        passage = Passage(batch, number, primary.cos, primary.sin, strings, least + (most - least) * rng.random())
-        for n in range(batch.offsets[number], batch.offsets[number + 1]):
-            if _triggers_near(batch.sources[n], passage, board, apparatus, rng):
-                for channel in range(len(board.counts)):
-                    _expose(channel, passage, board, apparatus, rng)
-                return number
+        if used:
+            buffer.counts[:], used = UNASKED, False
+        trial = Trial(sources, batch.muons, primary.cos, primary.sin, strings, least + (most - least) * rng.random())
+        crowd = math.sqrt(primary.n_muons)  # in a bundle, fainter sources add up
+        for source in sources:
+            region = _region(
+                source, range_of(apparatus.ranges, trial.cos, source.energy, crowd), trial, apparatus.cluster
+            )
+            for string in near[: _strings_near(region, trial, near)]:
+                lowest, beyond = _storeys_within(region, string, trial, apparatus.cluster)
+                for storey in range(lowest, beyond):
+                    if _light(source, string, storey, trial, apparatus)[0] * crowd > apparatus.ranges.faintest:
+                        used = True
+                        if _triggers_at(string * apparatus.cluster.storeys + storey, trial, buffer, apparatus, rng):
+                            _expose_the_rest(pending, trial, buffer, apparatus, rng)
+                            return number
     return len(batch.primaries)
 
 
-@lean
-def _triggers_near(source: Record, passage: Passage, board: Board, apparatus: Apparatus, rng: Generator) -> bool:
-    """Whether a module on which `source` is bright triggers, with the light of all sources."""
-    cluster, electronics = apparatus.cluster, apparatus.electronics
-    crowd = math.sqrt(passage.batch.primaries[passage.number].n_muons)  # in a bundle, fainter sources add up
-    reach = range_of(apparatus.ranges, passage.cos, source.energy, crowd)
-    # Modules are within a sphere round a shower, or a cylinder round a track. Both cut a string round one height.
+@inlined
+def _region(source: Record, radius: float, trial: Trial, cluster: Cluster) -> Region:
     if source.energy:
-        height, slope, squash = source.v * passage.sin + source.s * passage.cos, 0.0, 1.0
-        ahead, sphere = source.s * passage.sin - source.v * passage.cos, 1.0
+        height, slope, squash = source.v * trial.sin + source.s * trial.cos, 0.0, 1.0
+        ahead, sphere = source.s * trial.sin - source.v * trial.cos, 1.0
     else:
-        height, slope, squash = source.v / passage.sin, passage.cos / passage.sin, passage.sin
+        height, slope, squash = source.v / trial.sin, trial.cos / trial.sin, trial.sin
         ahead, sphere = 0.0, 0.0
-    height, slope = (height + cluster.half_height) / cluster.spacing, slope / cluster.spacing  # in storeys
-    step = squash * cluster.spacing
-    for string in range(len(cluster.strings)):
-        middle = height + slope * passage.strings[1, string]
-        room = reach**2 - (passage.strings[0, string] - source.u) ** 2
-        room -= sphere * (passage.strings[1, string] - ahead) ** 2
-        if room <= (step * (middle - min(max(np.rint(middle), 0), cluster.storeys - 1))) ** 2:  # the nearest module
-            continue
-        half = math.sqrt(room) / step
-        lowest, beyond = int(max(middle - half + 1, 0)), int(min(middle + half + 1, cluster.storeys))
-        for storey in range(lowest, beyond):
-            channel = string * cluster.storeys + storey
-            u, v, s = _position(string, storey, passage, cluster)
-            mean, _ = shine(source, u, v, s, passage.cos, passage.sin, apparatus.optics)
-            if mean * crowd <= apparatus.ranges.faintest:
-                continue
-            if _expose(channel, passage, board, apparatus, rng) < electronics.high:
-                continue
-            for neighbour in (channel - 1, channel + 1):
-                lower = min(channel, neighbour)
-                if lower >= 0 and electronics.paired[lower]:
-                    _expose(neighbour, passage, board, apparatus, rng)
-                    if trigger_time(board, lower, electronics) < math.inf:
-                        return True
+    storey = (height + cluster.half_height) / cluster.spacing
+    return Region(radius, float(source.u), ahead, sphere, storey, slope / cluster.spacing, squash * cluster.spacing)
+
+
+@inlined
+def _room(region: Region, string: int, trial: Trial) -> float:
+    """Return the square of half the length that the region cuts from an endless string. It is negative for a miss."""
+    across, ahead = trial.strings[0, string] - region.u, trial.strings[1, string] - region.ahead
+    return float(region.radius**2 - across**2 - region.sphere * ahead**2)
+
+
+@inlined
+def _strings_near(region: Region, trial: Trial, near: Array) -> int:
+    """Write the strings that the region cuts to `near`, and return their number. This takes no branches."""
+    found = np.uint64(0)
+    for string in range(trial.strings.shape[1]):
+        near[found] = string
+        found += np.uint64(_room(region, string, trial) > 0)
+    return int(found)
+
+
+@inlined
+def _storeys_within(region: Region, string: int, trial: Trial, cluster: Cluster) -> tuple[int, int]:
+    """Return the range of a string's storeys that are inside the region."""
+    middle = region.storey + region.slope * trial.strings[1, string]
+    half = math.sqrt(max(_room(region, string, trial), 0.0)) / region.step
+    return int(max(middle - half + 1, 0)), int(min(middle + half + 1, cluster.storeys))
+
+
+@inlined
+def _light(source: Record, string: int, storey: int, trial: Trial, apparatus: Apparatus) -> tuple[float, float]:
+    """Return the mean p.e. from a source on a module, and their time."""
+    ahead, z = trial.strings[1, string], storey * apparatus.cluster.spacing - apparatus.cluster.half_height
+    v, s = z * trial.sin - ahead * trial.cos, z * trial.cos + ahead * trial.sin
+    return shine(source, trial.strings[0, string], v, s, trial.cos, trial.sin, apparatus.optics)
+
+
+@inlined
+def _triggers_at(channel: int, trial: Trial, buffer: PulseBuffer, apparatus: Apparatus, rng: Generator) -> bool:
+    """Return whether a module has a high pulse that triggers with a neighbour, in the light of all sources."""
+    electronics = apparatus.electronics
+    _expose(channel, trial, buffer, apparatus, rng)
+    largest = 0.0
+    for slot in range(buffer.counts[channel]):
+        largest = max(largest, buffer.pulses[slot, channel].q)
+    if largest >= electronics.high:
+        for neighbour in (channel - 1, channel + 1):
+            lower = min(channel, neighbour)
+            if lower >= 0 and electronics.paired[lower]:
+                _expose(neighbour, trial, buffer, apparatus, rng)
+                if trigger_time(buffer, lower, electronics) < math.inf:
+                    return True
     return False
 
 
-@lean
-def _position(string: int, storey: int, passage: Passage, cluster: Cluster) -> tuple[float, float, float]:
-    """A module's u, v and s."""
-    ahead, z = passage.strings[1, string], storey * cluster.spacing - cluster.half_height
-    return passage.strings[0, string], z * passage.sin - ahead * passage.cos, z * passage.cos + ahead * passage.sin
+@inlined
+def _wake(channel: int, trial: Trial, buffer: PulseBuffer, apparatus: Apparatus, rng: Generator) -> bool:
+    """Decide whether a module is alive, unless it has been exposed. Return whether it now waits for its light."""
+    if buffer.counts[channel] != UNASKED:
+        return False
+    alive = apparatus.electronics.working[channel] & (rng.random() >= trial.dead_share)
+    buffer.counts[channel] = 0 if alive else DEAD
+    return bool(alive)
 
 
-@lean
-def _expose(channel: int, passage: Passage, board: Board, apparatus: Apparatus, rng: Generator) -> float:
-    """Draw a module's pulses, unless that has been done. Returns the largest charge among them."""
-    electronics, batch = apparatus.electronics, passage.batch
-    if board.counts[channel] == UNASKED:
-        if not electronics.working[channel] or rng.random() < passage.dead_share:
-            board.counts[channel] = DEAD
-            return 0.0
-        board.counts[channel] = 0
+@inlined
+def _expose(channel: int, trial: Trial, buffer: PulseBuffer, apparatus: Apparatus, rng: Generator) -> None:
+    """Draw a module's pulses from all sources, unless that has been done."""
+    if _wake(channel, trial, buffer, apparatus, rng):
         string, storey = divmod(channel, apparatus.cluster.storeys)
-        u, v, s = _position(string, storey, passage, apparatus.cluster)
         wait = rng.standard_exponential()  # one Poisson process runs through all sources: a dark one costs no draw
-        for n in range(batch.offsets[passage.number], batch.offsets[passage.number + 1]):
-            mean, t = shine(batch.sources[n], u, v, s, passage.cos, passage.sin, apparatus.optics)
+        for source in trial.sources:
+            mean, t = _light(source, string, storey, trial, apparatus)
             wait -= mean
             if wait < 0:
-                add_light(board, channel, t, 1 + _poisson(-wait, rng), electronics, rng)
-                batch.muons[batch.sources[n].muon].counted = True
-                wait = rng.standard_exponential()
-        integrate(board, channel, electronics)
-    largest = 0.0
-    for slot in range(board.counts[channel]):
-        largest = max(largest, board.pulses[slot, channel].q)
-    return largest
+                add_light(buffer, channel, t, 1 + poisson(-wait, rng), apparatus.electronics, rng)
+                trial.muons[source.muon].counted, wait = True, rng.standard_exponential()
+        integrate(buffer, channel, apparatus.electronics.integration, apparatus.electronics)
 
 
-@lean
-def _poisson(mean: float, rng: Generator) -> float:
-    """The generator's own allocates. From 50 on, a Gaussian will do."""
-    if mean > 50:
-        return max(float(np.rint(mean + math.sqrt(mean) * rng.standard_normal())), 0.0)
-    count = 0.0
-    mean -= rng.standard_exponential()
-    while mean > 0:
-        count, mean = count + 1, mean - rng.standard_exponential()
-    return count
+@inlined
+def _expose_the_rest(pending: Array, trial: Trial, buffer: PulseBuffer, apparatus: Apparatus, rng: Generator) -> None:
+    """Draw the pulses of all modules that have not been exposed.
+
+    Far from a source, a module's mean is below `dim`. There, photoelectrons are proposed at that rate, and each is
+    kept with the chance mean / dim. This is exact, and most far modules cost nothing.
+    """
+    cluster, electronics, dim = apparatus.cluster, apparatus.electronics, apparatus.glow.faintest
+    for channel in range(len(pending)):
+        pending[channel] = _wake(channel, trial, buffer, apparatus, rng)
+    wait, proposal = rng.standard_exponential(), rng.standard_exponential() / dim  # in p.e., and in modules
+    for source in trial.sources:
+        region = _region(source, range_of(apparatus.glow, trial.cos, source.energy, 1.0), trial, cluster)
+        for string in range(len(cluster.strings)):
+            (lowest, beyond), bottom = _storeys_within(region, string, trial, cluster), string * cluster.storeys
+            for storey in range(lowest, beyond):
+                mean, t = _light(source, string, storey, trial, apparatus)
+                wait -= mean * pending[bottom + storey]
+                if wait < 0:
+                    add_light(buffer, bottom + storey, t, 1 + poisson(-wait, rng), electronics, rng)
+                    trial.muons[source.muon].counted, wait = True, rng.standard_exponential()
+            while proposal < cluster.storeys:
+                storey = int(proposal)
+                proposal += rng.standard_exponential() / dim
+                if pending[bottom + storey] and not lowest <= storey < beyond:
+                    mean, t = _light(source, string, storey, trial, apparatus)
+                    if rng.random() * dim < mean:
+                        add_light(buffer, bottom + storey, t, 1.0, electronics, rng)
+                        trial.muons[source.muon].counted = True
+            proposal -= cluster.storeys
+    for channel in range(len(pending)):
+        if pending[channel]:
+            integrate(buffer, channel, electronics.integration, electronics)

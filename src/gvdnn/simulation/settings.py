@@ -9,14 +9,16 @@ from gvdnn.events.detector import Ordered, Spectrum
 from gvdnn.events.distortions import Distortions
 
 Zenith = Annotated[float, Field(ge=0, le=180)]
-Downward = Annotated[float, Field(gt=90, le=180)]
+Downward = Annotated[float, Field(ge=90, le=180)]
 Energy = Annotated[float, Field(ge=1, le=1e11)]
+BeamWidth = Annotated[float, Field(ge=0.1, le=360)]
 SpectralIndex = Annotated[float, Field(ge=0, le=10)]
 
 
 class AirShowers(Settings):
     zenith: Annotated[tuple[Downward, Downward], Ordered]
     energy: Annotated[tuple[Energy, Energy], Ordered]
+    flux: PositiveFloat
     nuclei: list[tuple[PositiveInt, PositiveFloat, SpectralIndex]] = Field(min_length=1, max_length=30)
     knee: PositiveFloat
     knee_steepening: SpectralIndex
@@ -30,13 +32,16 @@ class AirShowers(Settings):
 class Neutrinos(Settings):
     zenith: Annotated[tuple[Zenith, Zenith], Ordered]
     energy: Annotated[tuple[Energy, Energy], Ordered]
+    flux: PositiveFloat
     spectral_index: SpectralIndex
+    mesons: list[tuple[PositiveFloat, NonNegativeFloat]] = Field(max_length=30)
     cascade_share: Annotated[tuple[Share, Share], Ordered]
 
 
 class Muons(Settings):
     ionisation: PositiveFloat
     radiation: float = Field(gt=0, le=0.01)
+    straggling: float = Field(ge=0.01, le=1)
     min_shower: PositiveFloat
     showers: Spectrum
     shower_light: NonNegativeFloat
@@ -46,6 +51,20 @@ class Muons(Settings):
         if self.showers[-1][0] > 1 or self.showers[0][1] > 1e4:
             raise ValueError("showers can take at most all of a muon's energy, and number at most 10,000 per km")
         return self
+
+
+class Noise(Settings):
+    scale: float = Field(ge=0.01, le=10)
+    spread: float = Field(ge=0, le=0.5)
+
+
+class Flashes(Settings):
+    energy: Annotated[tuple[Energy, Energy], Ordered]
+    margin: float = Field(ge=0, le=1000)
+    module_share: Share
+    beam_share: Share
+    beam_width: Annotated[tuple[BeamWidth, BeamWidth], Ordered]
+    per_day: PositiveFloat
 
 
 class PseudoData(Settings):
@@ -75,6 +94,8 @@ class Simulation(Settings):
     eas: AirShowers
     nu_atm: Neutrinos
     nu_cosm: Neutrinos
+    noise: Noise
+    flash: Flashes
     muons: Muons
     negligible: float = Field(ge=0, le=0.1)
     exp: PseudoData

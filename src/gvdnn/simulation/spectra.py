@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from gvdnn.events.table import Array
-from gvdnn.simulation.lean import exp32, lean
+from gvdnn.simulation.kernels import exp32, inlined
 
 
 def tabulate(points: list[tuple[float, float]], unit: float) -> Array:
@@ -17,7 +17,7 @@ def tabulate(points: list[tuple[float, float]], unit: float) -> Array:
     return np.column_stack([values, amounts, np.append(np.diff(amounts) / np.diff(values), -np.inf)])
 
 
-@lean
+@inlined
 def log_above(spectrum: Array, value: float) -> float:
     """The logarithm of the amount above `value`."""
     x = max(math.log(value), spectrum[0, 0])
@@ -27,7 +27,7 @@ def log_above(spectrum: Array, value: float) -> float:
     return float(spectrum[i, 1] + spectrum[i, 2] * (x - spectrum[i, 0]))
 
 
-@lean
+@inlined
 def value_at(spectrum: Array, log_amount: float) -> float:
     """The inverse of `log_above`. At `log_above(x)` minus an exponential random number, it draws a value above x."""
     i = len(spectrum) - 1

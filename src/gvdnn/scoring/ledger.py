@@ -4,9 +4,11 @@ import hashlib
 import json
 import os
 import shutil
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -68,10 +70,12 @@ class Ledger:
         """The files that an earlier attempt could not score, and that are no longer among the input."""
         return [entry.source for number, entry in enumerate(self._inputs) if number not in self.sources]
 
-    def is_finished(self, number: int) -> bool:
-        """Return whether the receipts alone show that every task of this input is done."""
-        counts = [receipt.n_tasks for name, receipt in self.receipts.items() if source_number(name) == number]
-        return len(counts) in counts
+    @cached_property
+    def finished(self) -> set[int]:
+        """The inputs of which the receipts alone show that every task is done."""
+        counts = Counter(map(source_number, self.receipts))
+        claims = ((source_number(name), receipt.n_tasks) for name, receipt in self.receipts.items())
+        return {number for number, n_tasks in claims if n_tasks == counts[number]}
 
     def record(self, task: Task[Any], receipt: Receipt, n_tasks: int | None) -> None:
         receipt = replace(receipt, n_tasks=n_tasks, origin=self._origin(task.source_number))
@@ -82,12 +86,9 @@ class Ledger:
         """Withdraw the summary, because the table is about to change."""
         (self.output / SUMMARY).unlink(missing_ok=True)
 
-    def close(self, planned: Collection[str], failed: Collection[int]) -> list[Path]:
-        """Return the shards of the finished tasks, and leave no others in the table.
-
-        A receipt of an input that has not `failed` and whose task is not `planned` is of a tree that was named twice.
-        """
-        self._forget([name for name in self.receipts if name not in planned and source_number(name) not in failed])
+    def close(self, unplanned: Collection[str], failed: Collection[int]) -> list[Path]:
+        """Return the shards of the finished tasks, without the `unplanned` ones, and leave no others in the table."""
+        self._forget(unplanned)
         shards = {self.output / name for receipt in self.receipts.values() for name in receipt.shards}
         for stray in set(self.output.glob("part-*.parquet")) - shards:
             self.reopen()
@@ -187,7 +188,7 @@ def _is_whole(shard: Path, receipt: Receipt) -> bool:
         return False
     if receipt.checksums:
         return checksum(shard) == receipt.checksums[shard.name]
-    content = shard.read_bytes()  # release 0.1.0 kept no checksums, so it has to do that the shard can be decoded
+    content = shard.read_bytes()  # release 0.1.0 kept no checksums, so it must suffice that the shard decodes
     try:
         pq.read_table(pa.BufferReader(content))
     except (pa.ArrowException, OSError):

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from pydantic import PositiveInt, model_validator
 
 from gvdnn.core.console import progress, say
-from gvdnn.core.errors import FileError, collecting_failures, naming_file, raise_for
+from gvdnn.core.errors import FileError, MachineError, UserError, collecting_failures, naming_file, raise_for
 from gvdnn.core.output import write_json
 from gvdnn.core.settings import Settings
 from gvdnn.io.shards import write_shards
@@ -80,12 +80,13 @@ def run_tasks(
         maker = maker.begin(output)
         attempt = Attempt(maker, settings, ledger)
         attempt.run(description)
-        shards = ledger.close(attempt.planned, attempt.failed)
+        shards = ledger.close(attempt.unplanned, attempt.failed)
         failures = [*(Failure(text.partition(": ")[0], text) for text in listing.failures), *attempt.failures]
         if not shards:
             raise_for([failure.message for failure in failures])
-    except Exception:
-        ledger.abandon_if_empty()
+    except UserError as error:
+        if not isinstance(error, MachineError):
+            ledger.abandon_if_empty()
         raise
     schema = maker.schema()
     shards = shards or write_shards([schema.empty_table()], output)  # without events, the table still has its columns
@@ -99,8 +100,8 @@ class Attempt:
 
     def __init__(self, maker: TableMaker[Any], settings: LoopSettings, ledger: Ledger) -> None:
         self.maker, self.settings, self.ledger = maker, settings, ledger
-        self.planned: set[str] = set()  # the names of the tasks
         self.failed: dict[int, list[str]] = defaultdict(list)  # the messages, by the input's number
+        self._planned: set[str] = set()  # the names of the tasks
         self._n_tasks: dict[int, int] = {}  # of each input whose parts could all be opened
         self.parts: dict[str, Spanned] = {}  # by their identities
         self._unopened: set[Path | str] = set()
@@ -110,6 +111,12 @@ class Attempt:
     def failures(self) -> list[Failure]:
         sources = self.ledger.sources
         return [Failure(str(sources[n]), text) for n in sorted(self.failed) for text in dict.fromkeys(self.failed[n])]
+
+    @property
+    def unplanned(self) -> list[str]:
+        """The finished tasks that their input does not call for, as where release 0.1.0 scored one tree twice."""
+        opened = (name for name in self.ledger.receipts if source_number(name) in self._n_tasks)
+        return [name for name in opened if name not in self._planned]
 
     def run(self, description: str) -> None:
         for receipt in self.ledger.receipts.values():
@@ -161,11 +168,9 @@ class Attempt:
             self._n_tasks[number] = len(tasks)
         else:
             self._unopened.add(source.resolved().location)
-            if self.ledger.is_finished(number):
-                self.planned.update(name for name in self.ledger.receipts if source_number(name) == number)
-            else:
+            if number not in self.ledger.finished:
                 self.failed[number] += failures
-        self.planned.update(task.name for task in tasks)
+        self._planned.update(task.name for task in tasks)
         return tasks
 
     def _say_alarms(self, notes: Notes) -> None:

@@ -262,7 +262,7 @@ def test_a_geometry_of_4860_channels_is_split_into_its_clusters(tmp_path, string
     string, storey = np.divmod(np.arange(4860), 36)
     x = 400.0 * (string // strings) + np.array([0, 10, 20, 30, 40, 50, 60, 70, 230])[string % strings]
     positions = ak.zip({"fX": x, "fY": 0 * x, "fZ": 100 + 15.0 * storey})[np.newaxis]
-    channels = ak.Array([[36 * strings, 36 * strings + 35 + 7 * 36], [4859]])
+    channels = ak.Array([[36 * strings, 36 * strings + 35 + 7 * 36], [4859] * 20 + [4860]])
     with uproot.recreate(tmp_path / "2024.root") as file:
         file.mktree("Events", {bars.CHANNELS: channels, bars.TIMES: 1.0 * channels, bars.CHARGES: 1.0 * channels})
         file.mktree("ArrayConfig", {bars.POSITIONS: [0]})
@@ -270,4 +270,4 @@ def test_a_geometry_of_4860_channels_is_split_into_its_clusters(tmp_path, string
         patch.setattr(bars.Tree, "read", lambda *arguments: positions)
         events = gvdnn.read(tmp_path / "2024.root")
     assert events.hits[0][["x", "z"]].to_list() == [{"x": -35, "z": -262.5}, {"x": 35, "z": 262.5}]
-    assert events.cluster[1] == clusters - 1
+    assert (events.cluster[1], events.n_dropped.to_list()) == (clusters - 1, [0, 1])

@@ -198,7 +198,7 @@ def places(events):
 def test_a_range_of_entries_is_a_slice_of_all_files(several, start, stop):
     sources, whole = several
     events = gvdnn.read(sources, entry_start=start, entry_stop=stop)
-    assert (places(events) if len(events) else []) == places(whole[start:stop])
+    assert places(events) == places(whole[start:stop])
 
 
 def test_iterating_gives_the_same_events_in_steps(several):

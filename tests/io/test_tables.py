@@ -85,6 +85,11 @@ def test_positions_come_from_the_detector_where_there_are_only_channels(read):
     assert (hit["x"], hit["y"], hit["z"]) == pytest.approx((-41.63, 44.30, -247.5), abs=0.01)
 
 
+def test_a_stray_hit_on_an_unknown_channel_is_dropped_and_counted(run, tmp_path):
+    run[["event", "q", "t"]].assign(t=50 * run.t, channel=[65535, *range(239)]).to_csv(tmp_path / "a.csv")
+    assert gvdnn.read(tmp_path / "a.csv").n_dropped.to_list() == [1] + [0] * 9
+
+
 def test_event_numbers_that_repeat_between_runs_stay_apart(read):
     assert len(read("run,event,q,t,x,y,z\n1,5,1,0,0,0,0\n2,5,1,0,0,0,0\n")) == 2
 

@@ -47,6 +47,14 @@ def mark_outside(events: Events, footprint: Footprint | None) -> Events:
     return events.with_rows(outside=outside)
 
 
+def on_unknown_channels(events: Events, n_channels: int) -> Array:
+    """Return which hits are on a channel that the geometry lacks, and refuse them unless they are stray ones."""
+    unknown = (events.hits.channel < 0) | (events.hits.channel >= n_channels)
+    if unknown.any() and not _are_exceptions(events.count(unknown), events.n_hits):
+        raise UserError(f"channel {events.hits.channel[unknown][0]} is not among the {n_channels} of the geometry")
+    return unknown
+
+
 def _hits_outside(events: Events, footprint: Footprint | None) -> Iterator[tuple[int, Array]]:
     """Yield each axis along which hits lie outside the detector, with their number in each event."""
     for axis, half_size in enumerate(footprint.half_size if footprint else ()):

@@ -9,6 +9,8 @@ import numpy as np
 
 from gvdnn.core.errors import UserError
 from gvdnn.events.light import track_residuals
+from gvdnn.events.plausibility import on_unknown_channels
+from gvdnn.events.prepare import drop_hits
 from gvdnn.events.table import Array, Columns, Events, offsets_of
 from gvdnn.io import baikal
 from gvdnn.io.baikal import CHANNELS_PER_CLUSTER, CHANNELS_PER_STRING
@@ -110,10 +112,9 @@ def _clusters(positions: Array) -> Array:
 
 
 def _events(chunk: Chunk, geometry: Geometry) -> Events:
-    events = _pulses(chunk)
-    channel, n_channels = events.hits.channel, len(geometry.cluster)
-    if len(unknown := channel[(channel < 0) | (channel >= n_channels)]):
-        raise UserError(f"a hit is on channel {unknown[0]}, and the geometry has {n_channels} channels")
+    events, n_channels = _pulses(chunk), len(geometry.cluster)
+    events = drop_hits(events, on_unknown_channels(events, n_channels))
+    channel = events.hits.channel
     sample = np.maximum(np.searchsorted(geometry.entries, events.rows.entry, side="right") - 1, 0)
     module = events.per_hit(sample * n_channels) + channel
 
@@ -151,6 +152,9 @@ def _pulses(chunk: Chunk) -> Events:
         string=channel // CHANNELS_PER_STRING,
         index=events.hit_numbers().astype(np.int32),
     )
+    if TRUTH in chunk:
+        flag = _per_hit(chunk, TRUTH, events)
+        events = events.with_hits(flag=flag, signal=flag != 0)
     return events.with_hits(scan_fit=_per_hit(chunk, SCAN_FIT, events) != 0) if SCAN_FIT in chunk else events
 
 
@@ -161,9 +165,7 @@ def _per_hit(chunk: Chunk, branch: str, events: Events) -> Array:
 
 
 def _with_truth(events: Events, chunk: Chunk, x: Array, y: Array, z: Array) -> Events:
-    """x, y and z are absolute, as the muons are."""
-    flag = _per_hit(chunk, TRUTH, events)
-    events = events.with_hits(flag=flag, signal=flag != 0)
+    """Add the primary, and each hit's residual and distance. x, y and z are absolute, as the muons are."""
     if PRIMARY[0] in chunk:
         events = events.with_rows(**baikal.primary_columns(*(_flat(chunk[branch]) for branch in PRIMARY)))
     if MUONS[0] in chunk:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from gvdnn.core.console import say
 from gvdnn.core.errors import UserError
 from gvdnn.events.detector import Detector
+from gvdnn.events.plausibility import on_unknown_channels
 from gvdnn.events.table import Array, Columns, Events, offsets_of
 from gvdnn.io.containers import Chunk, Table
 from gvdnn.io.formats import Format
@@ -130,28 +131,22 @@ class HitTable(TablePart[Events]):
         return columns
 
     def _events(self, table: Columns, n_hits: Array) -> Events:
-        hits = table.only(*HITS)
-        hits.setdefault("q", np.ones(len(table.entry)))
-        if missing := [axis for axis in "xyz" if axis not in hits]:
-            if len(missing) < 3 or "channel" not in hits or not self.layout:
-                raise UserError(
-                    f"no column {', '.join(missing)}; positions come from x, y and z, or from channel alone"
-                )
-            positions = self.layout.geometry.positions()
-            if len(unknown := hits.channel[(hits.channel < 0) | (hits.channel >= len(positions))]):
-                raise UserError(
-                    f"channel {unknown[0]} is not among the {len(positions)} of detector {self.layout.name}"
-                )
-            hits.update(zip("xyz", positions[hits.channel].T, strict=True))
-
         offsets = offsets_of(np.bincount(table.entry - table.entry[0]))
         rows = Columns({name: column[offsets[:-1]] for name, column in table.items() if name not in HITS})
-        events = Events(offsets, hits, rows).with_rows(n_unread=np.where(is_huge(n_hits), n_hits, 0))
+        events = Events(offsets, table.only(*HITS), rows).with_rows(n_unread=np.where(is_huge(n_hits), n_hits, 0))
+        events.hits.setdefault("q", np.ones(len(table.entry)))
         if is_huge(n_hits).any():
             events = events.keep_hits(events.per_hit(~is_huge(n_hits)))
         if self.format:
             return self.format.converted(events, self.layout.centre if self.layout else (0, 0, 0))
-        return events
+        if not (missing := [axis for axis in "xyz" if axis not in table]):
+            return events
+        if len(missing) < 3 or "channel" not in table or not self.layout:
+            raise UserError(f"no column {', '.join(missing)}; positions come from x, y and z, or from channel alone")
+        modules = self.layout.geometry.positions()
+        positions = modules.take(events.hits.channel, axis=0, mode="clip")
+        positions[on_unknown_channels(events, len(modules))] = np.nan  # preparation drops and counts them
+        return events.with_hits(**dict(zip("xyz", positions.T, strict=True)))
 
 
 def _chunks(table: Table, columns: Mapping[str, str], rows: range = EVERYTHING) -> Iterator[Chunk]:

@@ -22,7 +22,8 @@ def join(chunks: Iterable[Events]) -> Events:
 
     counts = list(in_threads(append, chunks, 1))  # the next chunk is read meanwhile
     if not counts:
-        return prepare(Events.none())
+        kinds = {"entry": np.int64, "n_unread": np.int64, "outside": np.bool_, "source": np.object_}
+        return prepare(Events.none()).with_rows(**{name: np.zeros(0, kind) for name, kind in kinds.items()})
     return Events(offsets_of(np.concatenate(counts)), hits.finish(), rows.finish())
 
 

@@ -75,7 +75,7 @@ class Tree(Table):
 
     def _values_per_row(self, columns: Sequence[str]) -> float:
         """Estimate it for the largest column: from the branches' sizes, or from an RNTuple's first entries."""
-        if isinstance(self._tree, uproot.TTree):
+        if isinstance(self._branches[columns[0]], uproot.TBranch):
             return float(max(self._branches[name].uncompressed_bytes for name in columns) / 4 / self.n_rows())
         first = range(min(self.n_rows(), 16))
         return float(max(ak.count(self.read(name, first), axis=None) for name in columns) / len(first))

@@ -86,9 +86,7 @@ class Listing:
     def announce(self) -> None:
         if names := self.passed_over:
             more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
-            say(
-                f"Passed over, as holding no events or being hidden by a leading _ or dot: {', '.join(names[:10])}{more}"
-            )
+            say(f"Passed over, as hidden or without events: {', '.join(names[:10])}{more}")
 
     def complete(self) -> list[Source]:
         """Return the sources for a job that needs all of them, and say what was passed over."""

@@ -43,6 +43,11 @@ def test_the_order_of_hits_leaves_no_trace_even_with_equal_times(counts, seed):
     np.testing.assert_array_equal(first.rows.key, second.rows.key)
 
 
+def test_prepared_hits_share_no_memory_with_their_input():
+    events = prepare(random_events([5, 9]))
+    assert not any(np.shares_memory(column, events.hits[name]) for name, column in prepare(events).hits.items())
+
+
 def test_preparation_drops_sorts_centres_and_counts():
     prepared = event(t=[30.0, np.nan, 10.0, 20.0, 5.0], z=[1, 2, 3, 4, np.inf], q=[1e39, 1, -2, np.nan, 1])
     assert prepared.hits.t.tolist() == [-10, 0, 10]

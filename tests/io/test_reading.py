@@ -112,6 +112,11 @@ def test_an_exclusion_that_matches_nothing_is_refused_before_and_after_reading(h
                 check()
 
 
+def test_an_excluded_run_may_be_in_a_wrong_frame(mc, tmp_path):
+    as_table(mc[:3]).assign(z=900, run=5).to_csv(tmp_path / "a.csv", index=False)
+    assert events_of(tmp_path / "a.csv", runs=[5]).rows.excluded.tolist() == [True] * 3
+
+
 def test_parts_without_a_run_in_their_name_leave_the_question_open():
     reading, matched = reader(channels=[1000]), set()
     reading.refuse_unmatchable(reading.parts([RAW, MC]))

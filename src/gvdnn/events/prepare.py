@@ -4,7 +4,7 @@ import numpy as np
 
 from gvdnn.events.jit import kernel
 from gvdnn.events.keys import key_of_hits
-from gvdnn.events.table import Array, Events
+from gvdnn.events.table import Array, Columns, Events
 
 MAX_CHARGE = 1e5  # p.e.; far above a module's saturation, so that hot channels stay visible
 STRING_RADIUS = 8.0  # m; wider than a string's tilt and drift, narrower than the gap to the next
@@ -28,10 +28,12 @@ def prepare(events: Events) -> Events:
     capped = ~((hits.q >= 0) & (hits.q <= MAX_CHARGE))
     q = np.fmin(np.fmax(hits.q, np.float32(0)), np.float32(MAX_CHARGE))  # fmax turns NaN into 0
     order, t = _sort_and_centre(events.offsets, _plain(events.since_first(), np.float64), hits.z, hits.x, hits.y, q)
-    events = events.with_hits(q=q)
+    others = Columns({name: column for name, column in hits.items() if name not in ("q", "t")})
     if (order[1:] < order[:-1]).any():
-        events = Events(events.offsets, events.hits.take(order), events.rows)
-    events = events.with_hits(t=t)
+        q, others = q[order], others.take(order)
+    else:  # as in most files; a plain copy is quicker
+        others = Columns({name: column.copy() for name, column in others.items()})
+    events = Events(events.offsets, Columns(hits | others | {"q": q, "t": t}), events.rows)
 
     if "signal" in hits:
         events = events.with_hits(signal=events.hits.signal.astype(bool, copy=False))
@@ -53,7 +55,7 @@ def _add_count(events: Events, name: str, mask: Array) -> Events:
 
 
 def _plain(column: Array, dtype: type) -> Array:
-    """Contiguous and writable: numba would compile anew, for seconds, for each other kind of array."""
+    """Make it contiguous and writable: numba would compile anew, for seconds, for each other kind of array."""
     return np.require(column, dtype, ["C", "W"])
 
 

@@ -118,9 +118,7 @@ class Reader:
                 events = self._prepared(raw)
                 if matched is not None:
                     matched |= self._matched(raw)
-                # A few events that are left over at the end of a part say little about its units.
-                is_remainder = len(events) < ENOUGH and events.rows.entry.min(initial=EVERYTHING.stop) > 0
-                events = (screen if strict and not is_remainder else mark_outside)(events, footprint)
+                events = (screen if strict and _can_be_judged(events) else mark_outside)(events, footprint)
                 yield events.with_rows(source=constant(part.name, len(events)))
 
     def stream(self, parts: Sequence[Part], description: str, matched: set[str] | None = None) -> Iterator[Events]:
@@ -142,6 +140,12 @@ class Reader:
 
     def _matched(self, events: Events) -> set[str]:
         return self.exclusions.matched(events, len(self.detector.geometry.positions()) if self.detector else 1)
+
+
+def _can_be_judged(events: Events) -> bool:
+    """A few events at the end of a part say little about its units, and those of an excluded run do not matter."""
+    is_remainder = len(events) < ENOUGH and events.rows.entry.min(initial=EVERYTHING.stop) > 0
+    return not (is_remainder or ("excluded" in events.rows and events.rows.excluded.all()))
 
 
 def _run_of(part: Part) -> dict[str, int]:

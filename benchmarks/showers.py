@@ -13,7 +13,7 @@ from support import config_of
 
 from gvdnn.events.table import Events
 from gvdnn.io.parquet import write_events
-from gvdnn.simulation.cache import cached
+from gvdnn.samples.old import cached
 from gvdnn.training.settings import Training
 
 STEEP = 115.0  # degrees

@@ -16,7 +16,7 @@ from support import config_of
 
 from gvdnn.core.console import show_table
 from gvdnn.events.detector import Detector
-from gvdnn.simulation.cache import cached
+from gvdnn.samples.old import cached
 from gvdnn.simulation.samples import simulate
 from gvdnn.simulation.settings import Simulation
 

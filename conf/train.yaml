@@ -1,6 +1,6 @@
 defaults:
   - command
-  - reading
+  - sampling
   - data: simulated
   - simulation: default
   - stages@stages.eas_suppression: eas_suppression
@@ -9,19 +9,20 @@ defaults:
   - stages@stages.anais: anais
   - encoder: lightcone
   - trainer: default
+  - callbacks: none
   - logger: wandb
   - _self_
   - experiment: null
 
 stage: all  # eas_suppression | noise_filter | nu_selection | all | anais
-upstream: null  # for nu_selection: a model with a noise filter; without it, one is trained first
+upstream: null  # a model whose earlier stages are kept; without it, nu_selection first trains a noise filter
 calibration: null  # a file from gvdnn calibrate; it distorts the Monte Carlo, for training and thresholds alike
 init:  # fine-tuning
   model: null  # each stage starts from the same stage of this model,
   stage: null  # or from this one stage's encoder
   freeze: false  # true trains only the head
 seed: 0
-cache: ${oc.env:GVDNN_CACHE,'~/.cache/gvdnn'}  # samples are kept here, and shared between jobs
+rank_by: loss  # what a sweep makes small: the last stage's loss at its threshold, or its `agreement` with data.exp
 
 da:
   max_lambda: null  # overrides each stage's own

@@ -52,8 +52,8 @@ def trained(session_folder, private_environment):
     with FileLock(session_folder / "training.lock"):
         if not printed.exists():
             settings = ("stage=all", "trainer.max_steps=120", "trainer.validation_events=500", *SMALL_SAMPLES)
-            lambdas = ("stages.eas_suppression.da.max_lambda=0.05", "stages.nu_selection.da.max_lambda=0.01")
-            result = run_command(session_folder, "train", *settings, *lambdas, "output=run")
+            names = ("logger.name='first try'", "logger.tags=[baseline,2020]", "logger.notes='all stages'")
+            result = run_command(session_folder, "train", *settings, *names, "output=run")
             assert result.returncode == 0, result.stderr
             printed.write_text(result.stdout)
     output = session_folder / "run"

@@ -79,7 +79,7 @@ def read_wandb(output):
     from wandb.proto.wandb_internal_pb2 import Record
 
     (path,) = output.glob("wandb/offline-run-*/*.wandb")
-    run = SimpleNamespace(history=set(), summary={}, artifact_files=set())
+    run = SimpleNamespace(history=set(), summary={}, artifact_files=set(), step_metrics={})
     data, place, message = path.read_bytes(), 7, b""
     while place + 7 <= len(data):
         if (left := 32768 - place % 32768) < 7:
@@ -90,8 +90,11 @@ def read_wandb(output):
         if kind in (1, 4):  # a whole record, or its last piece
             record, message = Record.FromString(message), b""
             if record.HasField("run"):
-                run.group = record.run.run_group
+                run.group, run.id, run.sweep = record.run.run_group, record.run.run_id, record.run.sweep_id
+                run.name, run.tags, run.notes = record.run.display_name, list(record.run.tags), record.run.notes
                 run.config = {item.key: json.loads(item.value_json) for item in record.run.config.update}
+            if record.metric.step_metric:
+                run.step_metrics[record.metric.glob_name] = record.metric.step_metric
             if record.HasField("exit"):
                 run.exit_code = record.exit.exit_code
             run.history |= {item.key or item.nested_key[0] for item in record.history.item}

@@ -6,7 +6,7 @@ defaults:
 
 stages:
   eas_suppression:
-    da: {max_lambda: 0.05, mixture: {nu_atm: 1}}
+    da: {mixture: {nu_atm: 1}}
   nu_selection:
     events: 5000000  # the only size that the paper gives
-    da: {max_lambda: 0.01, mixture: {nu_atm: 1}}
+    da: {mixture: {nu_atm: 1}}

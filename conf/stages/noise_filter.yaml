@@ -2,6 +2,8 @@
 events: 180000  # labelled events to train on, counting repeats
 mixture: {eas: 2, nu_atm: 1, nu_cosm: 1}
 weighted: false  # true puts the events' weights into the loss, with a mean of 1 in each class
+loss: cross_entropy  # focal, or a loss that you have registered
+loss_options: {}
 t_res_weight: 0.5  # the paper's k1
 t_res_knee: 15.0  # ns; larger errors count logarithmically
 augmentation:

@@ -5,17 +5,20 @@ import socket
 import subprocess
 import sys
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 from support import SMALL_SAMPLES, config_of
 
+from gvdnn import configure, read, run
 from gvdnn.core.errors import UserError
 from gvdnn.core.output import output_folder
+from gvdnn.training.plans import plans_of
 from gvdnn.training.settings import Training
 
 GROUPS = [
     f"{group}={path.name.removesuffix('.yaml')}"
-    for group in ("data", "encoder", "trainer", "logger", "simulation", "experiment")
+    for group in ("data", "encoder", "trainer", "logger", "callbacks", "simulation", "experiment")
     for path in (files("gvdnn.conf") / group).iterdir()
 ]
 
@@ -29,7 +32,7 @@ def assert_refused(result, message):
 
 @pytest.mark.parametrize("choice", GROUPS)
 def test_every_shipped_config_composes(choice):
-    assert Training.parse(config_of("train", choice)).steps("noise_filter") > 0
+    assert all(plan.steps > 0 for plan in plans_of(Training.parse(config_of("train", choice))))
 
 
 @pytest.mark.parametrize("path", ["данные/прогон 1.root", "run[1-4].root", "a=b;c", "2020_01", "it's", "a,b", "1e6"])
@@ -51,16 +54,25 @@ def test_stage_keys_are_short_for_the_selected_stages():
     ("override", "message"),
     [
         ("+stages.noise_filter.treshold=0.5", "unknown key stages.noise_filter.treshold"),
-        ("stage=noise", "stage=noise: Input should be 'eas_suppression'"),
+        ("stage=noise", "stage=noise: not one of eas_suppression"),
         ("da.max_lambda=-1", "da.max_lambda=-1: .* greater than or equal to 0"),
         ("stages.nu_selection.selection=8", "selection=8"),
         ("encoder.noise_filter.architecture.heads=5", "not a multiple of the 5 heads"),
-        ("upstream=run1", "upstream= goes with stage=nu_selection only"),
+        ("upstream=run1", "upstream= .* does not go with stage=all"),
+        ("+trainer.max_epochs=3", "max_epochs cannot be set, because .* trainer.max_steps"),
+        ("+trainer.strategy=ddp", "strategy cannot be set, because .* trainer.devices"),
+        ("trainer.precision=bf16-true", "trainer.precision=bf16-true"),
+        ("+callbacks.stop.patience=3", "callbacks.stop needs a _target_"),
+        ("+logger.projekt=x", "unknown key projekt"),
+        ("stages.noise_filter.loss=hinge", "no loss is registered as hinge .* plugins="),
+        ("+stages.noise_filter.loss_options.gamma=2", "do not suit the loss cross_entropy"),
+        ("+data.events.muons=5", "muons is not one of the samples"),
+        ("data.neutron=a.root", "neutron is not one of the samples"),
     ],
 )
 def test_a_bad_setting_is_named(override, message):
     with pytest.raises(UserError, match=message):
-        Training.parse(config_of("train", override))
+        plans_of(Training.parse(config_of("train", override)))
 
 
 @pytest.mark.parametrize(
@@ -122,3 +134,36 @@ def test_online_tracking_without_a_server_gives_up_and_leaves_the_output_free(gv
         result = gvdnn("train", "logger.mode=online", "logger.timeout=1", "output=out", *SMALL_SAMPLES)
     assert_refused(result, "W&B cannot be reached")
     assert not (tmp_path / "out").exists()
+
+
+def test_python_values_and_an_agents_arguments_are_overrides_too(tmp_path):
+    typed = configure(
+        "train", "trainer.devices=2", "data.eas=['a,b',2020_01]", "cache=null", "logger.notes='a b'", "output=o"
+    )
+    given = configure(
+        "train",
+        trainer={"devices": 2},
+        data={"eas": ["a,b", "2020_01"]},
+        cache=None,
+        logger={"notes": "a b"},
+        output=Path("o"),
+    )
+    assert typed == given
+    assert typed["data"]["eas"] == ["a,b", "2020_01"]
+    assert (
+        configure("train", "--stage=noise_filter", "--stage.threshold=0.9")["stages"]["noise_filter"]["threshold"]
+        == 0.9
+    )
+    with pytest.raises(UserError, match="unknown key stgae"):
+        configure("train", stgae="all")
+
+
+def test_an_edited_config_runs(tmp_path):
+    config = configure("simulate", sample="nu_atm", output=tmp_path / "2020_01")
+    config["events"] = 7
+    assert len(read(run("simulate", config).output)) == 7
+
+
+def test_a_setting_without_effect_is_refused(tmp_path):
+    with pytest.raises(UserError, match=r"stages\.anais\.classifier has no effect with stage=all"):
+        run("train", "stages.anais.classifier=adaboost", output=tmp_path)

@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from support import SMALL_SAMPLES, config_of, simulated
+from support import simulated
+from training.cases import samples_of, settings_of
 
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.selection import count_clustered
@@ -11,28 +12,28 @@ from gvdnn.events.table import Events
 from gvdnn.io.parquet import write_events
 from gvdnn.networks.embeddings import Tokens
 from gvdnn.networks.models import Output
+from gvdnn.pipeline.folder import PRETRAINED
 from gvdnn.pipeline.scores import score
 from gvdnn.pipeline.stage import load_stages
-from gvdnn.training import samples as sampling
 from gvdnn.training.batches import augment
 from gvdnn.training.datamodule import StageData
 from gvdnn.training.metrics import BackgroundAtRecall
-from gvdnn.training.modules import MODULES
-from gvdnn.training.settings import Augmentation, Training
+from gvdnn.training.plans import plan_of
+from gvdnn.training.settings import Augmentation
 
 
 @pytest.fixture(scope="module")
 def training():
-    return Training.parse(config_of("train", *SMALL_SAMPLES, "encoder.noise_filter.domain_batch_size=200"))
+    return settings_of("encoder.noise_filter.domain_batch_size=200")
 
 
 @pytest.fixture(scope="module")
 def samples(training):
-    return sampling.load_samples(["eas", "nu_atm", "nu_cosm"], training)
+    return samples_of(training)
 
 
 def data_of(stage, training, samples, seed=0):
-    return StageData(samples, training.of_stage(stage), training.encoder[stage], 50, 1000, seed)
+    return StageData(samples, plan_of(training, stage).settings, training.encoder[stage], 1000, seed)
 
 
 def test_a_batch_is_a_pure_function_of_seed_step_and_rank(training, samples):
@@ -94,16 +95,17 @@ def test_both_domain_samples_pass_the_label_free_cut(training, samples):
 
 
 def test_measured_events_carry_no_truth_into_training(samples):
-    assert set(samples["exp"].splits[Split.TRAIN].hits) == {"q", "t", "x", "y", "z", "string"}
+    assert set(samples["exp"].events[Split.TRAIN].hits) == {"q", "t", "x", "y", "z", "string"}
 
 
-def test_the_last_stage_sees_every_sample_behind_the_noise_filter(trained, training, samples):
-    noise_filter = load_stages(trained.model)["noise_filter"]
+def test_the_last_stage_sees_every_sample_behind_the_noise_filter(training, samples):
+    noise_filter = load_stages(PRETRAINED)["noise_filter"]
     for name in ("eas", "exp"):
-        before = samples[name].splits[Split.TEST]
+        before = samples[name].events[Split.TEST]
         probability = 1 / (1 + np.exp(-score(noise_filter.network, before)[:, 0]))
         kept = before.count(probability > 0.8)
-        after = samples[name].filtered_by(noise_filter, 5, name, training.cache).splits[Split.TEST]
+        with training.open_cache() as cache:
+            after = samples[name].filtered_by(noise_filter, 5, cache).events[Split.TEST]
         assert after.n_hits.tolist() == kept[kept >= 5].tolist()
         assert len(after)
 
@@ -112,7 +114,7 @@ def test_a_faint_neutrino_is_background_to_the_first_stage_only(training, sample
     batch = data_of("eas_suppression", training, samples).batches()[0]
     batch = batch._replace(neutrino=torch.tensor([True, True, False]), n_true_hits=torch.tensor([5, 6, 30]))
     for stage, expected in (("eas_suppression", [False, True, False]), ("nu_selection", [True, True, False])):
-        assert MODULES[stage](training.of_stage(stage), training.encoder[stage], 1).labels(batch).tolist() == expected
+        assert plan_of(training, stage).new_module().labels(batch).tolist() == expected
 
 
 def test_augmentation_adds_the_stated_noise_and_keeps_time_order():
@@ -138,8 +140,8 @@ def test_a_sample_is_drawn_evenly_across_and_within_files_in_any_order(tmp_path)
         write_events(events.take(rows), file)
 
     def drawn(files):
-        config = config_of("train", f"data.eas=[{','.join(map(str, files))}]", "data.events.eas=1000")
-        splits = sampling.load_samples(["eas"], Training.parse(config))["eas"].splits
+        training = settings_of(f"data.eas=[{','.join(map(str, files))}]", "data.events.eas=1000")
+        splits = samples_of(training, ["eas"])["eas"].events
         return {split: sorted(events.rows.key.tolist()) for split, events in splits.items()}
 
     assert (keys := drawn(files)) == drawn(files[::-1])
@@ -154,18 +156,18 @@ def test_the_validation_metric_ranks_logits_that_a_sigmoid_would_saturate():
 
 
 def test_weights_enter_the_loss_only_when_asked_and_each_class_keeps_its_share(training, samples):
-    events = samples["eas"].splits[Split.TRAIN]
+    events = samples["eas"].events[Split.TRAIN]
     heavy = events.with_rows(weight=np.where(events.rows.key % 2 == 0, 50, 0).astype(np.float32))
-    samples = samples | {"eas": replace(samples["eas"], splits=samples["eas"].splits | {Split.TRAIN: heavy})}
-    settings, recipe = training.of_stage("noise_filter"), training.encoder["noise_filter"]
+    samples = samples | {"eas": replace(samples["eas"], events=samples["eas"].events | {Split.TRAIN: heavy})}
+    plan = plan_of(training, "noise_filter")
     plain, weighted = (
-        StageData(samples, settings.model_copy(update={"weighted": flag}), recipe, 1, 100, 0).batches()[0]
+        StageData(samples, plan.settings.model_copy(update={"weighted": flag}), plan.recipe, 100, 0).batches()[0]
         for flag in (False, True)
     )
     assert set(plain.weight.tolist()) == {1}
     assert sorted(set(weighted.weight[~weighted.neutrino].tolist())) == pytest.approx([0, 2], abs=0.2)
 
-    module = MODULES["noise_filter"](settings, recipe, 1)
+    module = plan.new_module()
     scores = torch.ones(len(weighted.events.hits.T), 2, requires_grad=True)
     sum(module.task_losses(Output(None, scores, Tokens(None, None, None, None)), weighted).values()).backward()
     assert torch.equal(scores.grad[: len(weighted.signal)].any(dim=1), weighted.hit_weight > 0)

@@ -1,40 +1,29 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from support import SMALL_SAMPLES, config_of, read_wandb
+from support import read_wandb, simulated
+from training.cases import STAGES, card, samples_of, settings_of, train
 
 import gvdnn
 from gvdnn.events.keys import Split
 from gvdnn.events.selection import Selection
-from gvdnn.pipeline.card import STAGES
+from gvdnn.events.table import Events
+from gvdnn.io.parquet import write_events
 from gvdnn.pipeline.scores import score
 from gvdnn.training.datamodule import StageData
-from gvdnn.training.job import train_stages
-from gvdnn.training.modules import MODULES
 from gvdnn.training.optimizers import MuonAndAdamW
-from gvdnn.training.samples import load_samples
-from gvdnn.training.settings import Training
-
-QUICK = ("logger.mode=disabled", "trainer.max_steps=3", "trainer.validations=1", "trainer.validation_events=200")
-
-
-def card(output, stage):
-    return json.loads((output / "model" / f"{stage}.json").read_text())
-
-
-def train(output, *overrides):
-    output.mkdir(exist_ok=True)
-    return train_stages(config_of("train", *QUICK, *SMALL_SAMPLES, *overrides), output)
+from gvdnn.training.plans import plan_of
+from gvdnn.training.stages.nu_selection import suppressing
 
 
 @pytest.fixture(scope="module")
 def samples():
-    training = Training.parse(config_of("train", *SMALL_SAMPLES))
-    return load_samples(["eas", "nu_atm", "nu_cosm"], training)
+    return samples_of(settings_of())
 
 
 def test_a_run_leaves_a_model_of_plain_data_that_says_simulated(trained):
@@ -48,7 +37,7 @@ def test_a_run_leaves_a_model_of_plain_data_that_says_simulated(trained):
 
 def test_every_stage_records_the_events_that_it_has_seen(trained, samples):
     for stage in gvdnn.Pipeline.load(trained.model).stages.values():
-        seen = {split: np.isin(events.rows.key, stage.seen).mean() for split, events in samples["eas"].splits.items()}
+        seen = {split: np.isin(events.rows.key, stage.seen).mean() for split, events in samples["eas"].events.items()}
         assert seen == {Split.TRAIN: 1, Split.VALIDATION: 1, Split.TEST: 0}
 
 
@@ -60,8 +49,15 @@ def test_the_offline_wandb_run_holds_config_losses_figures_plots_and_model(train
     assert {f"{stage}/working_points" for stage in STAGES} <= run.history
     recall = card(trained.output, "eas_suppression")["metrics"]["recall"]
     assert run.summary["eas_suppression/recall"] == recall
-    assert run.artifact_files == {path.name for path in trained.model.iterdir()}
+    assert run.artifact_files > {path.name for path in trained.model.iterdir()}
     assert run.exit_code == 0
+    assert run.step_metrics == {f"{stage}-*": "trainer/global_step" for stage in STAGES}
+    assert (run.name, run.tags, run.notes) == ("first try", ["baseline", "2020"], "all stages")
+    (table,) = trained.output.glob("wandb/offline-run-*/files/media/table/figures*")
+    rows = pd.DataFrame(**{key: json.loads(table.read_text())[key] for key in ("columns", "data")})
+    assert (
+        rows.set_index(["stage", "figure"]).value["eas_suppression", "neutrino recall, after h8s2"] == recall["value"]
+    )
 
 
 def test_the_stages_learn(trained):
@@ -88,7 +84,7 @@ def test_the_first_threshold_keeps_99_percent_of_validation_neutrinos_after_h8s2
     stage = gvdnn.Pipeline.load(trained.model).stages["eas_suppression"]
     kept = selected = 0
     for name in ("nu_atm", "nu_cosm"):
-        events = samples[name].splits[Split.VALIDATION]
+        events = samples[name].events[Split.VALIDATION]
         logits = score(stage.network, events)[Selection(8, 2).passes(events, events.hits.signal)]
         kept += np.sum(logits >= stage.card.threshold.logit - 1e-4) / len(events)
         selected += len(logits) / len(events)
@@ -98,20 +94,19 @@ def test_the_first_threshold_keeps_99_percent_of_validation_neutrinos_after_h8s2
 def test_a_sample_too_small_for_one_in_a_million_gives_its_highest_threshold_and_says_so(trained, samples):
     pipeline = gvdnn.Pipeline.load(trained.model)
     last = pipeline.stages["nu_selection"].card.threshold
-    verdicts = pipeline.judge(samples["eas"].splits[Split.VALIDATION], cascade=False)
+    verdicts = pipeline.judge(samples["eas"].events[Split.VALIDATION], cascade=False)
     h8s3 = (verdicts.rows.n_signal_hits >= 8) & (verdicts.rows.n_signal_strings >= 3)
     assert last.logit == pytest.approx(verdicts.rows.nu_logit[h8s3].max(), abs=1e-4)
     assert not last.reaches_target
-    assert f"the {h8s3.sum()} validation EAS after h8s3 cannot support a suppression of 1,000,000" in last.how
+    assert last.how.startswith(f"0 of the {h8s3.sum()} validation EAS after h8s3 pass it")
+    assert "Setting 1,000,000-fold firmly takes 10,000,000 such EAS" in last.how
     assert last.how in trained.stdout
 
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_the_domain_loss_reaches_the_encoder_reversed_and_scaled_by_lambda(samples, stage):
-    training = Training.parse(config_of("train", f"stages.{stage}.da.weight=1"))
-    settings, recipe = training.of_stage(stage), training.encoder[stage]
-    batch = StageData(samples, settings, recipe, 1, 100, 0).batches()[0]
-    module = MODULES[stage](settings, recipe, 1)
+    plan = plan_of(settings_of(f"stages.{stage}.da.weight=1"), stage)
+    batch, module = StageData(samples, plan.settings, plan.recipe, 100, 0).batches()[0], plan.new_module()
     module.log_dict = lambda *_, **__: None
     weight = module.network.encoder.blocks[0].project_in.weight
 
@@ -144,8 +139,8 @@ def test_a_reloaded_optimiser_takes_the_steps_of_an_unbroken_one():
 
 
 def test_the_top_level_lambda_overrides_each_stages_own():
-    training = Training.parse(config_of("train", "da.max_lambda=0"))
-    assert [training.of_stage(stage).da.max_lambda for stage in STAGES] == [0, 0, 0]
+    training = settings_of("da.max_lambda=0")
+    assert [plan_of(training, stage).settings.da.max_lambda for stage in STAGES] == [0, 0, 0]
 
 
 def test_without_measured_events_training_says_that_it_does_not_adapt(tmp_path, capsys):
@@ -178,7 +173,7 @@ def test_without_an_upstream_model_the_noise_filter_is_trained_first(tmp_path, c
 def test_an_upstream_model_needs_a_noise_filter(trained, tmp_path):
     shutil.copytree(trained.model, tmp_path / "first", ignore=shutil.ignore_patterns("n*"))
     with pytest.raises(gvdnn.UserError, match="first: the upstream model has no noise_filter"):
-        train(tmp_path, "stage=nu_selection", f"upstream={tmp_path / 'first'}")
+        train(tmp_path / "out", "stage=nu_selection", f"upstream={tmp_path / 'first'}")
 
 
 def test_a_loss_that_turns_nan_stops_the_run_and_saves_no_model(tmp_path):
@@ -208,44 +203,41 @@ def test_a_stage_can_share_another_stages_encoder_if_it_has_its_shape(trained, t
         train(tmp_path / "other", "stage=eas_suppression", "encoder.eas_suppression.architecture.heads=4", *shared)
 
 
-LAYOUTS = {
-    "root": ("mc/muatm", "mc/nuatm/*.root", "mc/nue2/1000.root", "exp"),
-    "hdf5": ("mc.h5:muatm", "mc.h5:nuatm", "mc.h5:nue2", "exp.h5:exp_full"),
-}
+STANDINS = Path(__file__).parents[1] / "standins"
+SOURCES = {"eas": "mc.h5:muatm", "nu_atm": "mc.h5:nuatm", "nu_cosm": "mc.h5:nue2", "exp": "exp.h5:exp_full"}
 
 
-def files(shared_data, layout, **changes):
-    sources = dict(zip(("eas", "nu_atm", "nu_cosm", "exp"), LAYOUTS[layout], strict=True)) | changes
-    return [f"data.{name}={shared_data}/baikal/standins/{source}" for name, source in sources.items() if source]
+def files(**changes):
+    return [f"data.{name}={STANDINS}/{source}" for name, source in (SOURCES | changes).items() if source]
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_all_stages_train_from_the_collaborations_files(shared_data, tmp_path, layout):
-    train(tmp_path, "stage=all", *files(shared_data, layout))
+def test_all_stages_train_from_the_collaborations_files(tmp_path):
+    train(tmp_path, "stage=all", *files(nu_atm="mc/nuatm/*.root", exp="exp"))
     assert list(gvdnn.Pipeline.load(tmp_path).stages) == list(STAGES)
     trained_on = card(tmp_path, "noise_filter")["trained_on"]
     assert (trained_on["simulated"], trained_on["adapted"]) == (False, True)
-    assert sum(trained_on["samples"]["eas"][split] for split in ("train", "validation", "test")) == 827
+    assert sum(trained_on["samples"]["nu_atm"][split] for split in ("train", "validation", "test")) == 414
 
 
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"eas": "exp.h5:exp_reco"}, r"exp\.h5:exp_reco.*: has no truth for its hits, so it cannot be data\.eas"),
-        ({"eas": "mc.h5:nuatm", "nu_atm": "mc.h5:muatm"}, r"up-going, so it cannot be data\.eas"),
-        ({"nu_atm": "mc.h5"}, r"data\.eas and data\.nu_atm hold some of the same events"),
+        ({"eas": "mc.h5:nuatm", "nu_atm": "mc.h5:muatm"}, r"up-going events, so it cannot be data\.eas"),
+        ({"nu_atm": "mc.h5"}, r"mc\.h5:muatm/part_1000: is in both data\.eas and data\.nu_atm"),
         ({"nu_cosm": None}, r"data\.nu_cosm= is required"),
     ],
 )
-def test_files_in_the_wrong_role_are_refused(shared_data, tmp_path, changes, message):
+def test_files_in_the_wrong_role_are_refused(tmp_path, changes, message):
     with pytest.raises(gvdnn.UserError, match=message):
-        train(tmp_path, *files(shared_data, "hdf5", **changes))
+        train(tmp_path, *files(**changes))
 
 
 def test_a_class_with_no_events_is_refused(tmp_path):
-    (tmp_path / "none.csv").write_text("event,q,t,x,y,z,signal\n")
-    with pytest.raises(gvdnn.UserError, match=r"none\.csv: the class eas has 0 events"):
-        train(tmp_path, *(f"data.{name}={tmp_path}/none.csv" for name in ("eas", "nu_atm", "nu_cosm")))
+    for name in ("eas", "nu_atm", "nu_cosm"):
+        (tmp_path / f"{name}.csv").write_text("event,q,t,x,y,z,signal\n")
+    with pytest.raises(gvdnn.UserError, match=r"eas\.csv: the sample eas has 0 events"):
+        train(tmp_path / "out", *(f"data.{name}={tmp_path}/{name}.csv" for name in ("eas", "nu_atm", "nu_cosm")))
 
 
 def test_a_calibration_distorts_monte_carlo_alone_and_is_recorded(tmp_path, samples):
@@ -254,12 +246,11 @@ def test_a_calibration_distorts_monte_carlo_alone_and_is_recorded(tmp_path, samp
     stage = gvdnn.Pipeline.load(tmp_path / "run").stages["eas_suppression"]
     assert stage.card.trained_on.calibration.values == {"charge_scale": 2}
 
-    training = Training.parse(config_of("train", *SMALL_SAMPLES))
-    calibrated, logits = load_samples(["nu_atm", "nu_cosm"], training, stage.card.trained_on.calibration), []
+    calibrated, logits = samples_of(settings_of(), ["nu_atm", "nu_cosm"], stage.card.trained_on.calibration), []
     assert calibrated["exp"].fingerprint == samples["exp"].fingerprint
     for name in ("nu_atm", "nu_cosm"):
-        events = calibrated[name].splits[Split.VALIDATION]
-        assert events.hits.q.sum() == pytest.approx(2 * samples[name].splits[Split.VALIDATION].hits.q.sum(), rel=1e-4)
+        events = calibrated[name].events[Split.VALIDATION]
+        assert events.hits.q.sum() == pytest.approx(2 * samples[name].events[Split.VALIDATION].hits.q.sum(), rel=1e-4)
         logits += list(score(stage.network, events.take(Selection(8, 2).passes(events, events.hits.signal))))
     assert min(abs(np.array(logits) - stage.card.threshold.logit)) < 1e-6  # a calibrated neutrino set it
 
@@ -268,3 +259,73 @@ def test_fine_tuning_the_pretrained_model_keeps_the_record_of_what_it_has_seen(t
     train(tmp_path, "stage=eas_suppression", "init.model=pretrained")
     stage = gvdnn.Pipeline.load(tmp_path).stages["eas_suppression"]
     assert (stage.card.trained_on.unlisted_seed, len(stage.seen) > 0) == (0, True)
+
+
+def test_every_stage_adapts_by_default(trained):
+    assert [card(trained.output, stage)["trained_on"]["adapted"] for stage in STAGES] == [True] * 3
+
+
+def test_the_device_is_printed_and_recorded(trained):
+    device = json.loads((trained.output / "_run.json").read_text())["device"]
+    assert device.startswith(("cpu", "cuda:0"))
+    assert f"Training runs on {device}" in trained.stdout
+
+
+@pytest.mark.parametrize(("n_events", "reaches_target"), [(100, False), (250, False), (1000, True)])
+def test_on_average_a_threshold_lets_no_more_background_pass_than_its_target(n_events, reaches_target):
+    """Scores are uniform, so the true fraction above a threshold is known."""
+    random = np.random.default_rng(0)
+    found = [suppressing(random.random(n_events, np.float32), np.ones(n_events), 100, "h8s3") for _ in range(400)]
+    assert 0.007 < np.mean([1 - threshold.logit for threshold in found]) < 0.011
+    assert {threshold.reaches_target for threshold in found} == {reaches_target}
+
+
+@pytest.fixture
+def own_files(tmp_path):
+    for name in ("eas", "nu_atm", "nu_cosm"):
+        (tmp_path / name).mkdir()
+        write_events(simulated(name, 1000), tmp_path / name / "a.parquet")
+    return [f"data.{name}={tmp_path / name}" for name in ("eas", "nu_atm", "nu_cosm")]
+
+
+def test_a_model_of_files_records_them_and_counts_their_copies_once(tmp_path, own_files, capsys):
+    shutil.copy(tmp_path / "eas/a.parquet", tmp_path / "eas/b.parquet")
+    train(tmp_path / "out", "stage=eas_suppression", *own_files)
+    assert "eas: 1,000 events are left out, since they repeat earlier ones" in capsys.readouterr().out
+    trained_on = card(tmp_path / "out", "eas_suppression")["trained_on"]
+    assert sum(trained_on["samples"]["eas"][split] for split in ("train", "validation", "test")) == 1000
+    assert trained_on["files"]["eas"] == [str(tmp_path / "eas")]
+
+
+def test_a_model_takes_the_conventions_of_its_own_training_events(tmp_path, own_files):
+    def in_counts(events):
+        return events.with_hits(q=25 * events.hits.q)
+
+    for name in ("eas", "nu_atm", "nu_cosm"):
+        write_events(in_counts(simulated(name, 1000)), tmp_path / name / "a.parquet")
+    train(tmp_path / "out", "stage=eas_suppression", *own_files, "data.events.exp=0")
+    pipeline, events = gvdnn.Pipeline.load(tmp_path / "out"), simulated("eas", 300, seed=8)
+    pipeline.refuse_unfamiliar(in_counts(events))
+    with pytest.raises(gvdnn.UserError, match="another unit than photoelectrons"):
+        pipeline.refuse_unfamiliar(events)
+
+
+def test_an_exclusion_that_matches_nothing_is_refused_also_when_the_samples_come_from_the_cache(tmp_path, own_files):
+    for _ in range(2):
+        assert samples_of(settings_of(*own_files, "exclude.channels=[17]"))
+        with pytest.raises(gvdnn.UserError, match="2888"):
+            samples_of(settings_of(*own_files, "exclude.channels=[17,2888]"))
+
+
+def test_a_sweep_can_rank_by_agreement_with_the_measured_events(tmp_path, own_files):
+    """Measured events that are EAS agree with EAS, and those that are half neutrinos do not."""
+    mixed = Events.concatenate([simulated("eas", 1000, seed=8), simulated("nu_cosm", 1000, seed=8)])
+    results = []
+    for name, events in (("alike", simulated("eas", 2000, seed=9)), ("mixed", mixed)):
+        write_events(events, tmp_path / f"{name}.parquet")
+        settings = ("stage=eas_suppression", "init.model=pretrained", "rank_by=agreement", *own_files)
+        results.append(train(tmp_path / name, *settings, f"data.exp={tmp_path}/{name}.parquet"))
+        assert results[-1] == card(tmp_path / name, "eas_suppression")["metrics"]["disagreement"]["value"]
+    assert results[0] < 0.25 < 0.4 < results[1]
+    with pytest.raises(gvdnn.UserError, match="rank_by=agreement compares"):
+        train(tmp_path / "none", *settings)

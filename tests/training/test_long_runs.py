@@ -1,29 +1,23 @@
 """Kills, several processes, and the cache of samples."""
 
 import json
-import shutil
 import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 from support import SMALL_SAMPLES, config_of, peak_memory, simulated
+from training.cases import STAGES, card, log_of, samples_of, settings_of
 
-from gvdnn import Pipeline, UserError
-from gvdnn.core.output import output_folder
-from gvdnn.events.keys import Split, split_of
+from gvdnn import Pipeline, UserError, run
+from gvdnn.events.keys import Split
 from gvdnn.events.table import Events
 from gvdnn.io.parquet import write_events
-from gvdnn.pipeline.card import STAGES
-from gvdnn.training import modules
-from gvdnn.training.job import train_stages
-from gvdnn.training.samples import load_samples
-from gvdnn.training.settings import Training
-from gvdnn.training.store import stored
+from gvdnn.samples.cache import Cache
+from gvdnn.training.stages import base
 
 SMALL_BATCHES = [f"encoder.{stage}.batch_size=32" for stage in STAGES]
 RUN = (*SMALL_SAMPLES, *SMALL_BATCHES, "logger.mode=disabled", "trainer.validation_events=101")
@@ -37,13 +31,7 @@ SHORT = (
 
 
 def train(output, *overrides):
-    config = config_of("train", *overrides)
-    with output_folder(output, config):
-        return train_stages(config, output)
-
-
-def log_of(output, name):
-    return pd.read_csv(output / "logs" / name / "metrics.csv")
+    return run("train", *overrides, output=output)
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +44,7 @@ def test_a_run_that_is_stopped_again_and_again_gives_the_model_of_an_unbroken_on
     """Steps 20 and 28 have a checkpoint; 20 also has a validation."""
     stops, step = (
         [("eas_suppression", 21), ("noise_filter", 2), ("nu_selection", 29)],
-        modules.StageModule.training_step,
+        base.StageModule.training_step,
     )
 
     def failing(module, *arguments):
@@ -64,7 +52,7 @@ def test_a_run_that_is_stopped_again_and_again_gives_the_model_of_an_unbroken_on
             raise OSError(stops.pop(0))
         return step(module, *arguments)
 
-    monkeypatch.setattr(modules.StageModule, "training_step", failing)
+    monkeypatch.setattr(base.StageModule, "training_step", failing)
     while stops:
         with pytest.raises(OSError, match=stops[0][0]):
             train(tmp_path, *SHORT)
@@ -137,40 +125,46 @@ def test_a_mistake_in_one_process_is_one_message(tmp_path):
         )
 
 
-def test_jobs_that_want_one_sample_make_it_once_and_get_it_whole(tmp_path):
-    events, calls = simulated("eas", 300), []
+def test_accumulation_and_early_stopping_resume_into_the_model_of_an_unbroken_job(tmp_path, monkeypatch):
+    """The loss never falls by `min_delta`, so the fourth validation stops it. Steps 6 and 12 are saved."""
+    patient = ("callbacks=early_stopping", "+callbacks.early_stopping.min_delta=9", "trainer.validations=7")
+    settings = (
+        *SHORT,
+        "stage=eas_suppression",
+        "+trainer.accumulate_grad_batches=3",
+        "trainer.checkpoint_every=6",
+        *patient,
+    )
+    train(tmp_path / "whole", *settings)
+    step, stops = base.StageModule.training_step, [20, 19, 38]  # batches amid the accumulation of steps 6 and 12
 
-    def make(notes):
-        calls.append(notes.append("said"))
-        yield from (events.take(rows) for rows in np.array_split(np.arange(300), 7))
+    def failing(module, batch, number):
+        if stops and number == stops[0]:
+            raise OSError(f"stop at {stops.pop(0)}")
+        return step(module, batch, number)
 
-    with ThreadPoolExecutor(3) as pool:
-        results = list(pool.map(lambda _: stored(tmp_path, "same", make), range(3)))
-    assert len(calls) == 1
-    for split in Split:
-        expected, got = events.take(split_of(events.rows.key) == split), results[2].splits[split]
-        np.testing.assert_equal(
-            [got.offsets, dict(got.hits), dict(got.rows)], [expected.offsets, dict(expected.hits), dict(expected.rows)]
-        )
-    assert results[1].notes == ["said"]
-
-    next(tmp_path.glob("*/TEST.hits.q")).unlink()  # as a purge of the scratch disk would
-    assert len(stored(tmp_path, "same", make).splits[Split.TEST].hits.q)
-    assert len(calls) == 2
+    monkeypatch.setattr(base.StageModule, "training_step", failing)
+    while stops:
+        with pytest.raises(OSError, match="stop at"):
+            train(tmp_path / "broken", *settings)
+    train(tmp_path / "broken", *settings)
+    assert Pipeline.load(tmp_path / "broken").identity == Pipeline.load(tmp_path / "whole").identity
+    assert [card(tmp_path / name, "eas_suppression")["trained_on"]["steps"] for name in ("whole", "broken")] == [16, 16]
+    log = log_of(tmp_path / "whole", "eas_suppression").dropna(subset="train/lambda")
+    np.testing.assert_allclose(log["train/lambda"], 0.05 * np.arange(16) / 29, rtol=1e-5)
 
 
-def test_a_changed_file_selection_or_noise_filter_never_reuses_a_cached_sample(trained, unbroken, tmp_path):
+def test_a_changed_file_selection_or_noise_filter_never_reuses_a_cached_sample(unbroken, tmp_path):
     def sample(*overrides):
-        training = Training.parse(
-            config_of("train", f"data.eas={tmp_path}/eas.parquet", f"cache={tmp_path}", *overrides)
-        )
-        return load_samples(["eas"], training)["eas"]
+        training = settings_of(f"data.eas={tmp_path}/eas.parquet", f"cache={tmp_path}", *overrides)
+        return samples_of(training, ["eas"])["eas"]
 
     write_events(simulated("eas", 300), tmp_path / "eas.parquet")
     first = sample()
     assert sample("seed=5").fingerprint == first.fingerprint != sample("exclude.channels=[3]").fingerprint
-    filters = [Pipeline.load(output).stages["noise_filter"] for output in (trained.output, unbroken)]
-    assert len({len(first.filtered_by(stage, 5, "eas", tmp_path).splits[Split.TRAIN].hits.t) for stage in filters}) == 2
+    filters = [Pipeline.load(model).stages["noise_filter"] for model in ("pretrained", unbroken)]
+    with Cache(tmp_path, 1) as cache:
+        assert len({len(first.filtered_by(stage, 5, cache).events[Split.TRAIN].hits.t) for stage in filters}) == 2
     write_events(simulated("eas", 300, seed=8), tmp_path / "eas.parquet")
     assert not np.isin(sample().seen, first.seen).any()
 
@@ -178,13 +172,16 @@ def test_a_changed_file_selection_or_noise_filter_never_reuses_a_cached_sample(t
 def test_reading_a_sample_takes_the_same_memory_for_2_files_as_for_20(tmp_path):
     script = (
         "import json, sys\n"
-        "from gvdnn.training.samples import load_samples, Training\n"
-        "load_samples(['eas'], Training.parse(json.loads(sys.argv[1])))"
+        "from gvdnn.training.splits import load_samples, Training\n"
+        "training = Training.parse(json.loads(sys.argv[1]))\n"
+        "load_samples(['eas'], training, training.open_cache(), None)"
     )
-    write_events(Events.concatenate([simulated("eas", 5000)] * 2), tmp_path / "0.parquet")
-    peaks = []
-    for n_files in (2, 20):
-        files = [str(shutil.copy(tmp_path / "0.parquet", tmp_path / f"{n_files}-{n}.parquet")) for n in range(n_files)]
-        config = config_of("train", f"data.eas=[{','.join(files)}]", f"cache={tmp_path}/cache")
+    events, peaks = Events.concatenate([simulated("eas", 5000)] * 2), []
+    for number in range(20):  # other keys make them other events
+        write_events(
+            events.with_rows(key=np.arange(10_000, dtype=np.uint64) + 10_000 * number), tmp_path / f"{number}.pq"
+        )
+    for files in ("[01].pq", "*.pq"):
+        config = config_of("train", f"data.eas={tmp_path}/{files}", f"cache={tmp_path}/cache")
         peaks.append(peak_memory("-c", script, json.dumps(config)))
     assert peaks[1] - peaks[0] < 100e6  # the 18 further files make 400 MB of samples

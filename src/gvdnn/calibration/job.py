@@ -18,8 +18,8 @@ from gvdnn.events.calibration import FORMAT_VERSION
 from gvdnn.events.distortions import lacking
 from gvdnn.events.table import FEATURES, Array, Events
 from gvdnn.io.reading import Reading
+from gvdnn.samples.old import cached
 from gvdnn.samples.settings import Data, drawn, sampling_fraction, weights_of
-from gvdnn.simulation.cache import cached
 from gvdnn.simulation.settings import Simulation
 
 MIN_TRUE_HITS = 5  # no distortion lights `MIN_LIT` modules from fewer, so such events are not even tried

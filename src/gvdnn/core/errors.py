@@ -1,9 +1,11 @@
 """The user's mistakes, as opposed to ours."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 SHOWN_FAILURES = 3
+EXHAUSTED = (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)  # the next file would fail too
 
 
 class UserError(Exception):
@@ -31,6 +33,8 @@ def naming_file(name: object) -> Iterator[None]:
     except UserError as error:
         raise FileError(f"{name}: {error}") from error
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in EXHAUSTED:
+            raise MachineError(f"{error.strerror}, while working on {name}") from error
         raise FileError(f"{name}: cannot be read ({type(error).__name__}: {error})") from error
 
 

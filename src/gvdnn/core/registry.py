@@ -24,10 +24,14 @@ class Registry(dict[str, Part]):
         self.kind = kind
         self._own: frozenset[str] = frozenset()
 
-    def register(self, name: str) -> Callable[[Part], Part]:
-        """Return a decorator that registers a part. A notebook may register its own again, but none of gvdnn's."""
+    def __setitem__(self, name: str, part: Part) -> None:
+        """A notebook may register a part of its own again, but none of gvdnn's."""
         if name in self._own:
             raise UserError(f"{name} is the name of gvdnn's own {self.kind}; choose another")
+        super().__setitem__(name, part)
+
+    def register(self, name: str) -> Callable[[Part], Part]:
+        """Return a decorator that registers a part under `name`."""
 
         def add(part: Part) -> Part:
             self[name] = part

@@ -1,18 +1,17 @@
 """A sweep's folder: refused if it is taken, and closed with a table that ranks its jobs."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from gvdnn.core.console import show_table
-from gvdnn.core.output import RECORD, refuse_existing, write_json
+from gvdnn.core.output import RECORD, read_json, refuse_existing, write_json
 
 SWEEP = "_sweep.json"
 
 
 def claim(folder: Path, overrides: list[str]) -> None:
     """An unfinished sweep may be taken up again, by the same command."""
-    earlier = json.loads((folder / SWEEP).read_bytes()) if (folder / SWEEP).exists() else None
+    earlier = read_json(folder / SWEEP)
     if not earlier or earlier["finished"] or earlier["overrides"] != overrides:
         refuse_existing(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -21,10 +20,11 @@ def claim(folder: Path, overrides: list[str]) -> None:
 
 def close(folder: Path, finished: bool) -> None:
     """Rank the jobs by their results, lowest first. Those without one come last."""
-    sweep = json.loads((folder / SWEEP).read_bytes())
+    sweep = read_json(folder / SWEEP)
     jobs: list[dict[str, Any]] = []
     for path in sorted(folder.glob(f"*/{RECORD}")):
-        record = json.loads(path.read_bytes())
+        if not (record := read_json(path)):
+            continue
         settings = " ".join(override for override in record["overrides"] if override not in sweep["overrides"])
         jobs.append({"job": path.parent.name, "status": record["status"], "result": record.get("result")})
         jobs[-1]["settings"] = settings

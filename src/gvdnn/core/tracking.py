@@ -104,6 +104,7 @@ class Tracker:
 @contextmanager
 def tracked(tracking: Tracking, output: Path, config: dict[str, Any], verb: str = "train") -> Iterator[Tracker]:
     """Open a run under `<output>/wandb` that ends with the block. Left open, it would swallow a sweep's next job."""
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # W&B otherwise reports to its makers, even offline
     if tracking.mode == "disabled" or not is_first():
         yield Tracker(None)
         return
@@ -124,8 +125,6 @@ def _start(tracking: Tracking, verb: str, output: Path, config: dict[str, Any]) 
     # Whoever starts `wandb agent` asks for a run that its server can see.
     online = tracking.mode == "online" or (tracking.mode == "auto" and "WANDB_SWEEP_ID" in os.environ)
     mode: Literal["online", "offline"] = "online" if online else "offline"
-    if not online:
-        os.environ["WANDB_ERROR_REPORTING"] = "false"  # W&B otherwise reports to its makers even when offline
     import wandb
 
     wandb.setup(wandb.Settings(mode=mode, silent=True, console="off"))

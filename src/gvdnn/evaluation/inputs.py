@@ -13,8 +13,8 @@ from gvdnn.events.table import Array, Events
 from gvdnn.io.part import EVERYTHING, Part
 from gvdnn.io.reading import Reader
 from gvdnn.pipeline.stage import Stage
+from gvdnn.samples.old import cached
 from gvdnn.samples.settings import SampleName, is_drawn, require_truth, sampling_fraction, weights_of
-from gvdnn.simulation.cache import cached
 from gvdnn.simulation.samples import simulate
 
 NEUTRINOS = ("nu_atm", "nu_cosm")

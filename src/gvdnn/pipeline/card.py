@@ -21,7 +21,7 @@ class Threshold(Settings):
     reaches_target: bool  # False if the validation sample was too small for the working point asked for
 
 
-NO_THRESHOLD = Threshold(logit=-3.4e38, how="this stage makes no cut", reaches_target=True)
+NO_THRESHOLD = Threshold(logit=-3.4e38, how="This stage makes no cut", reaches_target=True)
 
 
 class Provenance(Settings):
@@ -39,6 +39,9 @@ class Provenance(Settings):
     files: dict[str, list[str]] = {}  # noqa: RUF012  # each sample's sources as `data.<name>=` takes them, made absolute
     reading: dict[str, Any] = {}  # noqa: RUF012  # the `format`, `detector` and `exclude` that they were read with
     follows: tuple[str, ...] = ()  # the stages that stood before it in its model
+    every_key: bool = (
+        False  # its list of seen events has all of their keys, and so knows them in any form of their files
+    )
 
 
 class Card(Settings):

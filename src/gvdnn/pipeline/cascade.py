@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from gvdnn.core.threads import in_threads
 from gvdnn.events.arrays import from_awkward
 from gvdnn.events.conventions import Conventions
 from gvdnn.events.detector import Detector
-from gvdnn.events.plausibility import MARGIN, Footprint, refuse_implausible
+from gvdnn.events.plausibility import MARGIN, Footprint, screen
 from gvdnn.events.prepare import prepare
 from gvdnn.events.selection import Selection, count_strings
 from gvdnn.events.table import FEATURES, Array, Events
@@ -28,12 +29,13 @@ from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, in_cascade_order
 from gvdnn.pipeline.predictions import Verdicts, as_table
 from gvdnn.pipeline.stage import Stage, load_stages
 from gvdnn.pipeline.status import Status
+from gvdnn.reports.notices import SIMULATED_MODEL
 from gvdnn.statistics.estimates import Proportion
 from gvdnn.statistics.thresholds import passes
 
 MAX_HITS = 4096  # attention takes memory as the square of the hits: about 0.7 GB here
 DECISIVE = {"architecture", "weights_sha256", "threshold", "selection", "min_hits"}
-SIMULATED_NOTICE = "The model was trained on events simulated by gvdnn, not on a collaboration's Monte Carlo."
+SIMULATED_NOTICE = SIMULATED_MODEL
 
 
 class Pipeline:
@@ -45,6 +47,9 @@ class Pipeline:
     def __init__(self, stages: Mapping[str, Stage], allow_unfamiliar: bool = False) -> None:
         self.stages = {name: stages[name] for name in in_cascade_order(stages)}
         self.allow_unfamiliar = allow_unfamiliar
+        outputs = Counter(output for name in {*STAGE_KINDS.built_in, *stages} for output in STAGE_KINDS[name].outputs)
+        if twice := [output for output, count in outputs.items() if count > 1]:
+            raise UserError(f"two stages both call an output {twice[0]}")
         self.detector = next(iter(stages.values())).card.detector
 
     @classmethod
@@ -91,7 +96,7 @@ class Pipeline:
     def notices(self) -> list[str]:
         """Sentences that anyone who uses the model's predictions should read."""
         notices = [
-            f"The threshold of {name} does not reach its target. {stage.card.threshold.how.rstrip('.')}."
+            f"The threshold of {name} is not shown to reach its target ({stage.card.threshold.how})."
             for name, stage in self.stages.items()
             if not stage.card.threshold.reaches_target
         ]
@@ -100,7 +105,7 @@ class Pipeline:
         elif lacking := [name for name in STAGE_KINDS.built_in if name not in self.stages]:
             notices.append(f"The model has no {lacking[0]} stage, so that cut is not made.")
         if any(stage.card.trained_on.simulated for stage in self.stages.values()):
-            notices.append(SIMULATED_NOTICE)
+            notices.append(SIMULATED_MODEL)
         return notices
 
     @property
@@ -129,8 +134,7 @@ class Pipeline:
         given.hits.pop("index", None)  # `hit_index` is to point into this array, not into the file it came from
         given.rows.setdefault("entry", first_entry + np.arange(len(given)))
         prepared = prepare(given)
-        refuse_implausible(prepared, self.detector)
-        return prepared
+        return screen(prepared, self.detector)
 
     def refuse_other(self, detector: Detector) -> None:
         """Another cluster of the same telescope is the same detector: it has the same name, and about the same size."""
@@ -144,11 +148,7 @@ class Pipeline:
 
     def refuse_unfamiliar(self, events: Events) -> None:
         """Refuse prepared events whose units or conventions are plainly not those of the training events."""
-        if self.allow_unfamiliar:
-            return
-        if (unscored := _flag(events, "excluded") | _flag(events, "outside")).any():
-            events = events.take(~unscored)
-        if mismatches := self.conventions.mismatches(events):
+        if not self.allow_unfamiliar and (mismatches := self.conventions.mismatches(events)):
             raise UserError(
                 f"these events are unlike those that the model was trained on. {' '.join(mismatches)} "
                 "To score them all the same, set allow_unfamiliar=true."

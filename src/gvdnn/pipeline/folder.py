@@ -7,6 +7,7 @@ from pathlib import Path
 from gvdnn.core.errors import UserError, naming_file
 from gvdnn.events.conventions import Conventions
 from gvdnn.events.detector import Detector
+from gvdnn.events.table import Events
 from gvdnn.pipeline.card import FORMAT_VERSION, Card, Threshold
 
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
@@ -67,4 +68,4 @@ def conventions_of(cards: Iterable[Card]) -> Conventions:
     try:
         return Conventions.described_by(Detector.named(cards[0].detector.name))
     except UserError:  # the user's own detector, whose file is not at hand
-        return Conventions(usual={}, noise_top_to_bottom=None, charges_vary=False, hits_repeat=False)
+        return Conventions.of(Events.none())

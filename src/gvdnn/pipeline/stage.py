@@ -1,6 +1,7 @@
 """One trained stage, and how a model folder stores it: `<stage>.json`, `<stage>.safetensors` and `<stage>.seen.npy`."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -20,6 +21,7 @@ from gvdnn.pipeline.folder import find_model as find_model
 from gvdnn.pipeline.folder import read_cards
 from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, StageKind, in_cascade_order
 from gvdnn.pipeline.scores import score
+from gvdnn.samples.seen import Seen
 
 
 def build_network(stage: str, architecture: Architecture) -> Network:
@@ -91,3 +93,11 @@ def load_stages(name: Path) -> dict[str, Stage]:
         if stage.kind.filtered and (not noise_filter or noise_filter.identity != stage.card.upstream_sha256):
             raise UserError(f"{folder}: {stage.card.stage} was trained behind another noise_filter than the one here")
     return stages
+
+
+def seen_by(stages: Collection[Stage]) -> Seen:
+    """Return the events that have shaped any of these stages."""
+    trained_on = [stage.card.trained_on for stage in stages]
+    seeds = {provenance.unlisted_seed for provenance in trained_on if provenance.unlisted_seed is not None}
+    every_form = all(provenance.every_key or provenance.simulated for provenance in trained_on)
+    return Seen([stage.seen for stage in stages], seeds, every_form)

@@ -1,61 +1,83 @@
-"""The samples that `data=` names, and what training and evaluation both ask of them."""
+"""The settings of every command that draws samples. `conf/sampling.yaml` and `conf/data/` say what they mean."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
-import numpy as np
-from pydantic import NonNegativeInt
+from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, model_validator
 
-from gvdnn.core.console import progress
-from gvdnn.core.errors import UserError, naming_file
+from gvdnn.core.errors import UserError
 from gvdnn.core.settings import Settings
-from gvdnn.events.keys import key_of
 from gvdnn.events.table import Array, Events
-from gvdnn.io.part import Part
+from gvdnn.io.reading import Reading
+from gvdnn.samples import checks
+from gvdnn.samples.cache import Cache
+from gvdnn.samples.classes import CLASSES, MEASURED
+from gvdnn.samples.drawing import is_drawn as is_drawn
+from gvdnn.samples.drawing import sampling_fraction as sampling_fraction
+from gvdnn.samples.drawing import sampling_rank as sampling_rank
+from gvdnn.simulation.settings import Simulation
 
-ClassName = Literal["eas", "nu_atm", "nu_cosm"]
-SampleName = Literal["eas", "nu_atm", "nu_cosm", "exp"]
 Files = str | list[str] | None
 
 
+def _is_class(name: str) -> str:
+    if name not in CLASSES:
+        raise ValueError(f"must be one of the classes {', '.join(CLASSES)}")
+    return name
+
+
+ClassName = Annotated[str, AfterValidator(_is_class)]
+
+
 class Data(Settings):
+    """Besides its fields, it has one key for the files of each class, and one for those of the measured events."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Files] = Field(init=False)
+
     simulated: bool
-    events: dict[SampleName, NonNegativeInt]
-    eas: Files = None
-    nu_atm: Files = None
-    nu_cosm: Files = None
-    exp: Files = None
-    neutron: None = None  # these three are for ANAIS alone
-    blank: None = None
-    background: None = None
+    events: dict[str, NonNegativeInt]
+
+    def files(self, name: str) -> list[str]:
+        given = getattr(self, name, None) or []
+        return [given] if isinstance(given, str) else given
 
     @property
     def has_measured(self) -> bool:
-        return bool(self.events["exp"] and (self.simulated or self.exp))
+        return self.has(MEASURED)
+
+    def has(self, name: str) -> bool:
+        """Tell whether events of this sample are asked for, and can be had."""
+        return bool(self.events.get(name) and (self.simulated or self.files(name)))
+
+    @model_validator(mode="after")
+    def _names_samples(self) -> Self:
+        given = [name for name in self.__pydantic_extra__ if self.files(name)]
+        if unknown := [name for name in (*self.events, *given) if name not in (*CLASSES, MEASURED)]:
+            raise ValueError(f"{unknown[0]} is not one of the samples {', '.join(CLASSES)} and {MEASURED}")
+        if self.simulated and given:
+            raise ValueError(f"data.{given[0]} names files, so it does not go with data=simulated")
+        return self
 
 
-def sampling_rank(keys: Array) -> Array:
-    """The events with the lowest lots are an even sample of all files. Lots are unrelated to the split."""
-    return key_of(keys, keys)
+class Sampling(Reading):
+    seed: int = Field(ge=0, lt=2**32)
+    cache: Path | None
+    cache_gb: PositiveFloat
+    data: Data
+    simulation: Simulation
+
+    def open_cache(self) -> Cache:
+        return Cache(self.cache, self.cache_gb)
 
 
-def is_drawn(keys: Array, share: float) -> Array:
-    return np.asarray(sampling_rank(keys) / 2.0**64 <= share)
+# TRANSITIONAL: until evaluation and calibration open their samples through `Sample`.
+SampleName = Literal["eas", "nu_atm", "nu_cosm", "exp"]
 
 
 def drawn(chunks: Iterable[Events], share: float) -> Iterator[Events]:
     return (events.take(is_drawn(events.rows.key, share)) for events in chunks)
-
-
-def sampling_fraction(parts: Sequence[Part], limit: int) -> float:
-    """Of the parts' entries, to get about `limit`."""
-    total = 0
-    with progress("counting", len(parts), unit="parts", leave=False, delay=1) as bar:
-        for part in parts:
-            with naming_file(part.name):
-                total += part.count()
-            bar.update()
-    return limit / max(total, limit)
 
 
 def require_truth(events: Events, name: SampleName) -> None:
@@ -64,7 +86,4 @@ def require_truth(events: Events, name: SampleName) -> None:
 
 
 def weights_of(events: Events) -> Array:
-    weights = events.rows.get("weight", np.ones(len(events))).astype(np.float32)
-    if not np.all(np.isfinite(weights) & (weights >= 0)):
-        raise UserError(f"{events.rows.source[0]}: has negative or missing event weights")
-    return weights
+    return checks.weights_of(events, events.rows.source[0] if "source" in events.rows else "")

@@ -1,4 +1,4 @@
-"""Batches, each a pure function of seed, step and rank."""
+"""Batches, each a pure function of the seed, its number and the rank."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from torch import Tensor
 from gvdnn.events.table import FEATURES, Array, Events
 from gvdnn.networks.ragged import Ragged
 from gvdnn.training.settings import Augmentation
+from gvdnn.training.splits import TRUTH
 
 FAINT_BELOW = 6  # true signal hits
 
@@ -17,8 +18,9 @@ FAINT_BELOW = 6  # true signal hits
 class Batch(NamedTuple):
     events: Ragged  # the labelled events, and after them the domain events
     neutrino: Tensor  # (labelled events,)
+    eas: Tensor  # (labelled events,)
     n_true_hits: Tensor  # (labelled events,)
-    cos_zenith: Tensor  # (labelled events,) NaN where the source has none
+    truth: dict[str, Tensor]  # (labelled events,) by the names in `TRUTH`; NaN where the source has none
     weight: Tensor  # (labelled events,) in the loss
     signal: Tensor  # (labelled hits,)
     t_res: Tensor  # (labelled hits,) ns; NaN where the source has none
@@ -30,13 +32,14 @@ class Batch(NamedTuple):
 
 
 def as_batch(labelled: Events) -> Batch:
-    truth = labelled.rows.only(*Batch._fields) | labelled.hits.only(*Batch._fields)
-    tensors = {name: torch.from_numpy(column) for name, column in truth.items()}
-    return Batch(Ragged.of(labelled), **tensors, measured=torch.zeros(0, dtype=torch.bool))
+    columns = labelled.rows.only(*Batch._fields) | labelled.hits.only(*Batch._fields)
+    tensors = {name: torch.from_numpy(column) for name, column in columns.items()}
+    truth = {name: torch.from_numpy(labelled.rows[name]) for name in TRUTH}
+    return Batch(Ragged.of(labelled), **tensors, truth=truth, measured=torch.zeros(0, dtype=torch.bool))
 
 
 class Draw(NamedTuple):
-    """So many of one sample's events for each batch, going round and round `order`."""
+    """One sample's part of each batch: the next `size` events in `order`, which starts over at its end."""
 
     name: str
     events: Events
@@ -51,7 +54,7 @@ class Draw(NamedTuple):
 
 
 def shares(mixture: Mapping[str, float], size: int) -> list[int]:
-    """Whole numbers in the mixture's proportions, which add up to `size`."""
+    """Return whole numbers in the mixture's proportions, which add up to `size`."""
     edges = np.round(size * np.cumsum([0, *mixture.values()]) / sum(mixture.values()))
     return list(map(int, np.diff(edges)))
 
@@ -72,9 +75,9 @@ class Batches:
         sizes = [sum(draw.size for draw in draws) for draws in (simulated, measured)]
         self.measured = torch.from_numpy(np.repeat([False, True], sizes))
 
-    def __getitem__(self, step: int) -> Batch:
-        turn = step * self.n_ranks + self.rank
-        random = np.random.default_rng([self.seed, step, self.rank])
+    def __getitem__(self, number: int) -> Batch:
+        turn = number * self.n_ranks + self.rank
+        random = np.random.default_rng([self.seed, number, self.rank])
         labelled = Events.concatenate([draw.at(turn) for draw in self.labelled])
         # Measured events are nearly all down-going. Flipped at random, direction cannot give their domain away.
         events = Events.concatenate([labelled, *(flip_z(draw.at(turn), random) for draw in self.domain)])

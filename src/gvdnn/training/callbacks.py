@@ -1,8 +1,12 @@
-"""The schedule of domain adaptation, and the progress bar."""
+"""The callbacks that every training has."""
 
+import sys
+from pathlib import Path
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint, ModelCheckpoint, TQDMProgressBar
+from tqdm import tqdm
 
 from gvdnn.core.console import progress
 from gvdnn.networks.adversary import DomainClassifier
@@ -18,22 +22,56 @@ class LambdaSchedule(Callback):
         self.adversary.strength = self.max_lambda * trainer.global_step / max(trainer.max_steps - 1, 1)
 
 
-class Progress(Callback):
-    def __init__(self, description: str) -> None:
-        self.description = description
+class BestCheckpoint(ModelCheckpoint):
+    """Lightning tells the states of callbacks apart by their class, so users remain free to add a `ModelCheckpoint`."""
 
-    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
-        self.bar = progress(self.description, trainer.max_steps, unit="steps", initial=trainer.global_step)
 
-    def on_train_batch_end(self, *_: Any) -> None:
-        self.bar.update()
+class LatestCheckpoint(Checkpoint):
+    """Save the state that a killed job goes on from, every so many steps.
+
+    It waits for the last batch of a step, since a checkpoint holds no gradients. It also waits for a validation that is
+    due at that step, which Lightning would not make up for on resuming.
+    """
+
+    def __init__(self, path: Path, every: int) -> None:
+        self.path, self.every, self._is_due = path, every, False
+
+    def on_train_batch_end(
+        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Any, number: int
+    ) -> None:
+        self._is_due = (number + 1) % (self.every * trainer.accumulate_grad_batches) == 0
+        if not trainer.val_check_batch or (number + 1) % trainer.val_check_batch:
+            self._save_if_due(trainer)
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
-        self.bar.set_postfix_str(f"validation loss {trainer.callback_metrics['val/loss']:.4f}", refresh=False)
+        self._save_if_due(trainer)
 
-    def on_train_end(self, *_: Any) -> None:
-        self.bar.close()
+    def _save_if_due(self, trainer: Trainer) -> None:
+        if self._is_due and not trainer.should_stop:  # a job that resumed from there would not know to stop
+            trainer.save_checkpoint(self.path, weights_only=False)
+        self._is_due = False
+
+
+class StageProgress(TQDMProgressBar):
+    """Lightning's bar, named after the stage and without one for each validation. In a log file it redraws rarely."""
+
+    def __init__(self, name: str, steps: int) -> None:
+        super().__init__(refresh_rate=5 if sys.stderr.isatty() else max(steps // 10, 100))
+        self.name = name
+
+    def init_train_tqdm(self) -> Any:
+        done = self.trainer.global_step * self.trainer.accumulate_grad_batches
+        return progress(self.name, int(self.total_train_batches), unit="batches", initial=done)
+
+    def init_validation_tqdm(self) -> Any:
+        return tqdm(disable=True)
+
+    def on_train_epoch_start(self, *_: Any) -> None:
+        """A stage is one epoch, so its bar keeps its name."""
+
+    def get_metrics(self, trainer: Trainer, module: LightningModule) -> dict[str, Any]:
+        return dict(trainer.progress_bar_metrics)
 
     def on_exception(self, *_: Any) -> None:
-        if hasattr(self, "bar"):
-            self.bar.close()
+        if self._train_progress_bar is not None:
+            self.train_progress_bar.close()

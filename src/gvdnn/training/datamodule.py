@@ -1,19 +1,20 @@
 """A stage's samples, as Lightning takes them."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
 import numpy as np
-from lightning import LightningDataModule
+from lightning import LightningDataModule, Trainer
 from torch.utils.data import DataLoader, Dataset
 
 from gvdnn.core.errors import UserError
 from gvdnn.events.keys import Split
 from gvdnn.events.table import Array, Events
+from gvdnn.samples.classes import MEASURED
 from gvdnn.training.batches import FAINT_BELOW, Batch, Batches, Draw, as_batch, flip_z, shares
-from gvdnn.training.samples import Samples
 from gvdnn.training.settings import Recipe, StageSettings
+from gvdnn.training.splits import Samples
 
 VALIDATION_BATCH = 1024
 BLOCK_EVENTS, WINDOW_BLOCKS = 256, 256  # a window is about 150 MB
@@ -23,16 +24,16 @@ class StageData(LightningDataModule):
     """Every step mixes labelled Monte Carlo and, if there are measured events, as many of those as of DA-MC."""
 
     def __init__(
-        self, samples: Samples, settings: StageSettings, recipe: Recipe, steps: int, validation_events: int, seed: int
+        self, samples: Samples, settings: StageSettings, recipe: Recipe, validation_events: int, seed: int
     ) -> None:
         super().__init__()
-        self.samples, self.settings, self.recipe, self.steps, self.seed = samples, settings, recipe, steps, seed
+        self.samples, self.settings, self.recipe, self.seed = samples, settings, recipe, seed
         self.random = np.random.default_rng(seed)
         self.labelled = self._draws(settings.mixture, recipe.batch_size, Split.TRAIN)
         self.simulated, self.measured = [], []
-        if "exp" in samples:
+        if MEASURED in samples:
             self.simulated = self._draws(settings.da.mixture, recipe.domain_batch_size, Split.TRAIN, domain=True)
-            self.measured = self._draws({"exp": 1}, recipe.domain_batch_size, Split.TRAIN, domain=True)
+            self.measured = self._draws({MEASURED: 1}, recipe.domain_batch_size, Split.TRAIN, domain=True)
             if lacking := [draw.name for draw in (*self.simulated, *self.measured) if not len(draw.order)]:
                 raise UserError(
                     f"no event of {lacking[0]} passes the cut of domain adaptation; "
@@ -43,7 +44,7 @@ class StageData(LightningDataModule):
     def _draws(self, mixture: Mapping[Any, float], size: int, split: Split, domain: bool = False) -> list[Draw]:
         draws = []
         for name, share in zip(mixture, shares(mixture, size), strict=True):
-            events = self.samples[name].splits[split]
+            events = self.samples[name].events[split]
             order = self._shuffled(np.flatnonzero(events.rows.in_domain) if domain else self._thinned(events))
             mean_weight = float(events.rows.weight[order].mean()) if self.settings.weighted and not domain else None
             draws.append(Draw(name, events, order, share, mean_weight))
@@ -56,14 +57,14 @@ class StageData(LightningDataModule):
         return rows.take(np.argsort(window + self.random.random(len(rows))))
 
     def _thinned(self, events: Events) -> Array:
-        """All bright events, and a share of the faint ones, which are most of the triggers and teach little."""
+        """Return all bright events, and a share of the faint ones, which are most of the triggers and teach little."""
         faint = events.rows.n_true_hits < FAINT_BELOW
         some = self.random.permutation(np.flatnonzero(faint))[: math.ceil(self.recipe.faint_share * faint.sum())]
         return np.concatenate([np.flatnonzero(~faint), some])
 
     def domain_validation(self) -> tuple[Events, Array]:
-        """Validation events of both domains, cut and flipped as in training, and which of them are measured."""
-        mixtures: list[Mapping[Any, float]] = [self.settings.da.mixture, {"exp": 1}]
+        """Return validation events of both domains, cut and flipped as in training, and which of them are measured."""
+        mixtures: list[Mapping[Any, float]] = [self.settings.da.mixture, {MEASURED: 1}]
         sides = [_once(self._draws(mixture, VALIDATION_BATCH, Split.VALIDATION, domain=True)) for mixture in mixtures]
         return flip_z(Events.concatenate(sides), self.random), np.repeat([False, True], list(map(len, sides)))
 
@@ -74,7 +75,7 @@ class StageData(LightningDataModule):
     def train_dataloader(self) -> "FromStep":
         trainer = self.trainer
         assert trainer
-        return FromStep(self.batches(trainer.global_rank, trainer.world_size), self.steps, lambda: trainer.global_step)
+        return FromStep(self.batches(trainer.global_rank, trainer.world_size), trainer)
 
     def val_dataloader(self) -> DataLoader[Batch]:
         """Each event goes to one rank, once, and every rank has as many batches, or they would wait for each other."""
@@ -89,19 +90,19 @@ class StageData(LightningDataModule):
 
 
 class FromStep:
-    """A run's batches from wherever it stands. A plain loader would start over when the run is resumed."""
+    """A stage's batches from the step at which its trainer stands. A plain loader would start over on resuming."""
 
-    def __init__(self, batches: Batches, steps: int, current_step: Callable[[], int]) -> None:
-        self.batches, self.steps, self.current_step = batches, steps, current_step
+    def __init__(self, batches: Batches, trainer: Trainer) -> None:
+        self.batches, self.trainer = batches, trainer
 
     def __len__(self) -> int:
-        return self.steps
+        return self.trainer.max_steps * self.trainer.accumulate_grad_batches
 
     def __iter__(self) -> Iterator[Batch]:
-        while (step := self.current_step()) < self.steps:
-            yield self.batches[step]
+        for number in range(self.trainer.global_step * self.trainer.accumulate_grad_batches, len(self)):
+            yield self.batches[number]
 
 
 def _once(draws: list[Draw]) -> Events:
-    """Each draw's first batch, without repeating an event where a class has too few."""
+    """Return each draw's first batch, without repeating an event where a class has too few."""
     return Events.concatenate([draw._replace(size=min(draw.size, len(draw.order))).at(0) for draw in draws])

@@ -33,10 +33,10 @@ class MuonAndAdamW(Optimizer):
         return loss
 
 
-def build_optimizer(module: nn.Module, settings: OptimizerSettings) -> Optimizer:
+def build_optimizer(module: nn.Module, settings: OptimizerSettings, fused: bool) -> Optimizer:
     if settings.kind == "muon":
         return MuonAndAdamW(list(module.parameters()), settings.lr, settings.weight_decay)
-    return AdamW(module.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True)
+    return AdamW(module.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=fused)
 
 
 def build_schedule(optimizer: Optimizer, settings: OptimizerSettings, steps: int) -> torch.optim.lr_scheduler.LambdaLR:

@@ -1,10 +1,11 @@
-"""The settings of `gvdnn.train`. `conf/` says what each one means."""
+"""The settings of `gvdnn.train`. `conf/` says what each one means, and a stage's own stand in its file."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -16,17 +17,25 @@ from pydantic import (
 from gvdnn.core.settings import Settings
 from gvdnn.core.tracking import Tracking
 from gvdnn.events.selection import Selection
-from gvdnn.io.reading import Reading
-from gvdnn.networks.architecture import Architecture, LightconeInput
-from gvdnn.pipeline.card import StageName
-from gvdnn.samples.settings import ClassName, Data
-from gvdnn.simulation.settings import Simulation
+from gvdnn.networks.architecture import Architecture
+from gvdnn.samples.settings import ClassName, Sampling
 
-Fraction = Annotated[float, Field(gt=0, lt=1)]
+Probability = Annotated[float, Field(gt=0, lt=1)]
 SelectionName = Annotated[str, AfterValidator(lambda name: str(Selection.named(name)))]
 
+_BY_STEPS = "a stage is one epoch of steps, over which its rate and lambda are scheduled; set trainer.max_steps"
+_OWN_PROCESSES = "gvdnn starts its processes itself, which a sweep needs; set trainer.devices, or use torchrun"
+_BEST_WEIGHTS = "validation and its checkpoints choose the weights that are kept; set trainer.validations"
+REFUSED_ARGUMENTS = {  # of Lightning's Trainer, each with its reason
+    **dict.fromkeys(("max_epochs", "min_epochs", "limit_train_batches", "overfit_batches", "fast_dev_run"), _BY_STEPS),
+    **dict.fromkeys(("strategy", "num_nodes", "plugins", "use_distributed_sampler"), _OWN_PROCESSES),
+    **dict.fromkeys(("enable_checkpointing", "barebones", "check_val_every_n_epoch"), _BEST_WEIGHTS),
+    "callbacks": "callbacks are a group of their own, as in +callbacks.<name>._target_=<its class>",
+    "logger": "loggers are a group of their own, as in +logger.<name>._target_=<its class>",
+}
 
-def _without_zeros(mixture: dict[ClassName, float]) -> dict[ClassName, float]:
+
+def _without_zeros(mixture: dict[str, float]) -> dict[str, float]:
     if not any(mixture.values()):
         raise ValueError("at least one class needs a share above 0")
     return {name: share for name, share in mixture.items() if share}
@@ -47,51 +56,15 @@ class Adaptation(Settings):
 
 
 class StageSettings(Settings):
+    """What every stage has under `stages.<name>`."""
+
     events: PositiveInt
     mixture: Mixture
     weighted: bool
     augmentation: Augmentation
     da: Adaptation
     selection: SelectionName
-
-
-class EventStageSettings(StageSettings):
-    focal_gamma: NonNegativeFloat
-    min_true_hits: NonNegativeInt
-
-    @model_validator(mode="after")
-    def _has_both_sides(self) -> Self:
-        if "eas" not in self.mixture or len(self.mixture) < 2:
-            raise ValueError("the mixture needs eas and a class of neutrinos")
-        return self
-
-
-class EasSuppressionSettings(EventStageSettings):
-    recall: Fraction
-
-
-class NoiseFilterSettings(StageSettings):
-    t_res_weight: NonNegativeFloat
-    t_res_knee: PositiveFloat
-    threshold: Fraction
-
-
-class NuSelectionSettings(EventStageSettings):
-    min_hits: PositiveInt
-    suppression: float = Field(gt=1)
-
-    @model_validator(mode="after")
-    def _candidates_are_scored(self) -> Self:
-        if Selection.named(self.selection).hits < self.min_hits:
-            raise ValueError(f"the selection {self.selection} asks for fewer hits than min_hits={self.min_hits}")
-        return self
-
-
-class Stages(Settings):
-    eas_suppression: EasSuppressionSettings
-    noise_filter: NoiseFilterSettings
-    nu_selection: NuSelectionSettings
-    anais: Any  # checked when it is the stage that runs
+    min_hits: PositiveInt = 1  # only a stage behind the noise filter can ask for more
 
 
 class OptimizerSettings(Settings):
@@ -104,7 +77,7 @@ class OptimizerSettings(Settings):
 
 
 class SideTasks(Settings):
-    """Weights of what an event stage learns besides its label."""
+    """The weights of what an event stage learns besides its label."""
 
     direction: NonNegativeFloat
     hits: NonNegativeFloat
@@ -128,60 +101,54 @@ class SharedAdaptation(Settings):
 
 
 class TrainerSettings(Settings):
+    """Any key that is not a field here is an argument of Lightning's Trainer."""
+
+    model_config = ConfigDict(extra="allow")
+
     accelerator: Literal["auto", "cpu", "gpu", "cuda"]
     devices: PositiveInt
-    precision: Literal["32-true", "bf16-mixed"]
+    precision: Literal["32-true", "32", 32, "bf16-mixed", "16-mixed"]  # the geometry needs float32 inputs
     max_steps: PositiveInt | None
     validations: PositiveInt
     validation_events: PositiveInt
     checkpoint_every: PositiveInt
     log_every_n_steps: PositiveInt
+    accumulate_grad_batches: PositiveInt = 1
+
+    @model_validator(mode="after")
+    def _keeps_our_promises(self) -> Self:
+        if refused := [name for name in self.model_extra or {} if name in REFUSED_ARGUMENTS]:
+            raise ValueError(f"{refused[0]} cannot be set, because {REFUSED_ARGUMENTS[refused[0]]}")
+        if getattr(self, "limit_val_batches", 1) == 0:
+            raise ValueError(f"limit_val_batches cannot be 0, because {_BEST_WEIGHTS}")
+        return self
 
 
 class Start(Settings):
     model: Path | None
-    stage: StageName | None
+    stage: str | None
     freeze: bool
 
 
-class Training(Reading):
-    stage: Literal["eas_suppression", "noise_filter", "nu_selection", "all", "anais"]
+class Training(Sampling):
+    stage: str
     upstream: Path | None
     calibration: Path | None
     init: Start
-    seed: int = Field(ge=0, lt=2**32)
-    cache: Path
-    data: Data
-    simulation: Simulation
-    stages: Stages
-    encoder: dict[StageName, Recipe]
+    rank_by: Literal["loss", "agreement"]
+    stages: dict[str, dict[str, Any]]  # each is checked by its stage
+    encoder: dict[str, Recipe]
     da: SharedAdaptation
     trainer: TrainerSettings
+    callbacks: dict[str, dict[str, Any] | None]
     logger: Tracking
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
-        if self.encoder["noise_filter"].architecture.pooling == "attention":
-            raise ValueError("encoder.noise_filter cannot have attention pooling: its task would not train that")
         if not self.init.model and (self.init.stage or self.init.freeze):
             raise ValueError("init.stage and init.freeze need init.model")
-        for name, recipe in self.encoder.items():
-            embedding, of_hits = recipe.architecture.embedding, name == "noise_filter"
-            # A screen learns from the labels of hits, and scores those that attention leaves out.
-            if isinstance(embedding, LightconeInput) and (embedding.screen is not None) != of_hits:
-                raise ValueError(f"encoder.{name} {'needs a' if of_hits else 'cannot have a'} screen")
-            if recipe.side_tasks and of_hits:
-                raise ValueError(f"encoder.{name} cannot have side_tasks")
-        if self.upstream and self.stage != "nu_selection":
-            raise ValueError("upstream= goes with stage=nu_selection only")
+        if self.upstream and self.stage == "all":
+            raise ValueError("upstream= gives the stages before one that is trained, so it does not go with stage=all")
+        if lacking := [name for name, block in self.callbacks.items() if block and "_target_" not in block]:
+            raise ValueError(f"callbacks.{lacking[0]} needs a _target_, which names its class")
         return self
-
-    def of_stage(self, name: StageName) -> StageSettings:
-        """A stage's settings, with the top-level lambda in place of its own where one is given."""
-        settings: StageSettings = getattr(self.stages, name)
-        if self.da.max_lambda is None:
-            return settings
-        return settings.model_copy(update={"da": settings.da.model_copy(update={"max_lambda": self.da.max_lambda})})
-
-    def steps(self, name: StageName, n_ranks: int = 1) -> int:
-        return self.trainer.max_steps or -(-self.of_stage(name).events // (n_ranks * self.encoder[name].batch_size))

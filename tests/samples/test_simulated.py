@@ -8,17 +8,19 @@ import pytest
 from simulation.cases import assert_same, setup
 
 from gvdnn.events.table import Events
+from gvdnn.samples.cache import Cache
+from gvdnn.samples.simulated import cached
 from gvdnn.simulation import samples
-from gvdnn.simulation.cache import cached
 from gvdnn.simulation.samples import simulate
 from gvdnn.simulation.simulator import Simulator
 
 JOB = """
 import sys, pathlib
 from simulation.cases import setup
-from gvdnn.simulation import cache, samples
+from gvdnn.samples import cache, simulated
+from gvdnn.simulation import samples
 samples.CHUNK_SIZE = 100
-for _ in cache.cached("nu_atm", int(sys.argv[2]), 1, *setup(), pathlib.Path(sys.argv[1])):
+for _ in simulated.cached("nu_atm", int(sys.argv[2]), 1, *setup(), cache.Cache(pathlib.Path(sys.argv[1]), 1)):
     pass
 """
 
@@ -33,7 +35,8 @@ def made(monkeypatch):
 
 
 def fetch(folder, *overrides, name="nu_atm", n_events=250, seed=1):
-    return Events.concatenate(list(cached(name, n_events, seed, *setup(*overrides), folder)))
+    with Cache(folder, 1) as cache:
+        return Events.concatenate(list(cached(name, n_events, seed, *setup(*overrides), cache)))
 
 
 def fresh(name="nu_atm", n_events=250):
@@ -72,10 +75,9 @@ def test_another_samples_settings_do_not_matter(tmp_path, made):
     assert len(made) == 3
 
 
-def test_changed_code_simulates_anew(tmp_path, made, monkeypatch):
+def test_a_new_version_simulates_anew(tmp_path, made, monkeypatch):
     fetch(tmp_path)
-    read = Path.read_bytes
-    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * (path.name == "optics.py"))
+    monkeypatch.setattr("gvdnn.samples.cache.VERSION", -1)
     fetch(tmp_path)
     assert len(made) == 6
 

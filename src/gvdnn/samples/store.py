@@ -1,64 +1,61 @@
 """Samples on disk, a file for each column, mapped into memory. Jobs that need the same sample share it."""
 
 import json
-import shutil
 from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from filelock import FileLock, Timeout
 
-from gvdnn.core.console import say
-from gvdnn.core.fingerprints import fingerprint
+from gvdnn.core.locks import locked
 from gvdnn.core.output import write_json
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.table import Array, Columns, Events
+from gvdnn.samples.cache import Cache
 
 INDEX = "index.json"  # written last: a folder without it is what a killed job left
-SOURCE_CODE = ("events/*.py", "io/*.py", "simulation/*.py", "training/samples.py", "training/store.py")
+
+
+@dataclass
+class Remarks:
+    """What was found while the events were read, and is needed again when they come from the cache."""
+
+    notes: list[str] = field(default_factory=list)
+    matched_exclusions: list[str] = field(default_factory=list)
 
 
 class Stored(NamedTuple):
     splits: dict[Split, Events]
-    notes: list[str]  # what was said as they were read, and must be said again
+    remarks: Remarks
     fingerprint: str
 
 
-def stored(cache: Path, description: object, make: Callable[[list[str]], Iterable[Events]]) -> Stored:
-    """The events of `make`, which runs only if they are not there yet. `description` is all that decides them."""
-    name = fingerprint(description, *SOURCE_CODE)
-    folder = cache.expanduser() / f"sample-{name}"
+def stored(cache: Cache, description: object, make: Callable[[Remarks], Iterable[Events]]) -> Stored:
+    """Return the events of `make`, which runs only if they are not there yet. `description` alone decides them."""
+    folder = cache.entry("sample", description)
     if not _is_whole(folder):
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder.with_suffix(".lock"))
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            say(f"Another job is filling {folder}; waiting for it.")
-            lock.acquire()
-        try:
-            if not _is_whole(folder):
+        with locked(folder.with_name(f".{folder.name}.lock"), wait=True):
+            if not _is_whole(folder):  # another job may have filled it meanwhile
                 _write(folder, make)
-        finally:
-            lock.release()
     index = json.loads((folder / INDEX).read_bytes())
-    return Stored({split: _mapped(folder, split, index["files"]) for split in Split}, index["notes"], name)
+    splits = {split: _mapped(folder, split, index["files"]) for split in Split}
+    return Stored(splits, Remarks(**index["remarks"]), folder.name)
 
 
 def _is_whole(folder: Path) -> bool:
     """Scratch disks are purged file by file."""
-    if not (folder / INDEX).exists():
+    try:
+        files = json.loads((folder / INDEX).read_bytes())["files"]
+        return all((folder / name).stat().st_size == size for name, (_, size) in files.items())
+    except (FileNotFoundError, ValueError):
         return False
-    files = json.loads((folder / INDEX).read_bytes())["files"]
-    return all((folder / name).exists() and (folder / name).stat().st_size == size for name, (_, size) in files.items())
 
 
-def _write(folder: Path, make: Callable[[list[str]], Iterable[Events]]) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
+def _write(folder: Path, make: Callable[[Remarks], Iterable[Events]]) -> None:
+    _empty(folder)
     files: dict[str, tuple[str, int]] = {}  # each one's dtype and size
-    notes: list[str] = []
+    remarks = Remarks()
     n_hits = dict.fromkeys(Split, 0)
 
     def append(name: str, values: Array) -> None:
@@ -69,7 +66,7 @@ def _write(folder: Path, make: Callable[[list[str]], Iterable[Events]]) -> None:
     try:
         for split in Split:
             append(f"{split.name}.offsets", np.zeros(1, np.int64))
-        for chunk in make(notes):
+        for chunk in make(remarks):
             splits = split_of(chunk.rows.key)
             for split in Split:
                 events = chunk.take(splits == split)
@@ -79,9 +76,14 @@ def _write(folder: Path, make: Callable[[list[str]], Iterable[Events]]) -> None:
                     for name, values in columns.items():
                         append(f"{split.name}.{kind}.{name}", values)
     except BaseException:
-        shutil.rmtree(folder)
+        _empty(folder)
         raise
-    write_json(folder / INDEX, {"files": files, "notes": notes})
+    write_json(folder / INDEX, {"files": files, "remarks": asdict(remarks)})
+
+
+def _empty(folder: Path) -> None:
+    for path in folder.iterdir():
+        path.unlink()
 
 
 def _mapped(folder: Path, split: Split, files: dict[str, tuple[str, int]]) -> Events:

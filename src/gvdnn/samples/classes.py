@@ -1,0 +1,24 @@
+"""The classes of labelled events. Whatever differs from class to class stands in this one table."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class EventClass:
+    label: str  # in tables and legends
+    colour: str
+    is_signal: bool  # a neutrino; every other class is a background
+    direction: Literal["up", "down"] | None  # of its muons' motion; a sample that goes the other way is refused
+    weighted: bool  # its weights always count; those of neutrinos turn a spectrum into a flux, and count on request
+    has_light: bool = True  # some of its hits are marked as signal
+
+
+CLASSES = {
+    "eas": EventClass("EAS", "#0072b2", is_signal=False, direction="down", weighted=True),
+    "nu_atm": EventClass("nu_atm", "#009e73", is_signal=True, direction="up", weighted=False),
+    "nu_cosm": EventClass("nu_cosm", "#e69f00", is_signal=True, direction="up", weighted=False),
+}
+SIGNALS = tuple(name for name, event_class in CLASSES.items() if event_class.is_signal)
+EAS = "eas"  # the background that a suppression is quoted for, and that measured events are compared with
+MEASURED = "exp"  # the sample of measured events, or of pseudo-data; it has no labels, so it is no class

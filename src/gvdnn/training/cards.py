@@ -1,0 +1,94 @@
+"""The card of a stage that has just been trained."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gvdnn.core.output import versions
+from gvdnn.events.calibration import Calibration
+from gvdnn.events.conventions import Conventions
+from gvdnn.events.keys import Split
+from gvdnn.events.plausibility import Footprint
+from gvdnn.events.table import Events
+from gvdnn.pipeline.card import FORMAT_VERSION, Card, Provenance, Threshold
+from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS
+from gvdnn.pipeline.stage import Stage, weights_hash
+from gvdnn.samples.classes import MEASURED
+from gvdnn.training.fitting import Fitted
+from gvdnn.training.settings import Training
+from gvdnn.training.splits import Samples
+from gvdnn.training.stages.base import StageModule
+
+DESCRIBED_EVENTS = 1000  # of each sample, for the summary that later input is compared with
+
+
+def described(
+    module: StageModule[Any],
+    fitted: Fitted,
+    threshold: Threshold,
+    metrics: dict[str, Any],
+    samples: Samples,
+    training: Training,
+    earlier: dict[str, Stage],
+    start: Stage | None,
+    calibration: Calibration | None,
+) -> Stage:
+    """Return the stage with its card. It follows the `earlier` stages, and its weights began as those of `start`."""
+    settings, recipe = module.settings, module.recipe
+    from_files = {name: training.data.files(name) for name in samples if training.data.files(name)}
+    provenance = Provenance(
+        simulated=any(samples[name].sample.account.simulated for name in from_files or samples),
+        samples={name: splits.description for name, splits in samples.items()},
+        adapted=MEASURED in samples and settings.da.max_lambda * settings.da.weight > 0 and not training.init.freeze,
+        calibration=calibration,
+        seed=training.seed,
+        steps=fitted.steps,
+        best_step=fitted.best_step,
+        settings=settings.model_dump() | recipe.model_dump(exclude={"architecture"}),
+        unlisted_seed=start.card.trained_on.unlisted_seed if start else None,
+        started_from=start.card.weights_sha256 if start else None,
+        files={name: list(map(_absolute, sources)) for name, sources in from_files.items()},
+        reading={
+            **{key: _absolute_if_file(getattr(training, key)) for key in ("format", "detector")},
+            "exclude": training.exclude.model_dump(),
+        },
+        follows=tuple(earlier),
+        every_key=start.card.trained_on.every_key if start and start.seen is not None and len(start.seen) else True,
+    )
+    card = Card(
+        format_version=FORMAT_VERSION,
+        stage=module.name,
+        architecture=recipe.architecture,
+        detector=Footprint.of(training.reader().known_detector()),
+        threshold=threshold,
+        selection=settings.selection,
+        min_hits=settings.min_hits,
+        metrics=metrics,
+        weights_sha256=weights_hash(module.network),
+        upstream_sha256=earlier[NOISE_FILTER].identity if STAGE_KINDS[module.name].filtered else None,
+        trained_on=provenance,
+        versions=versions(),
+        conventions=Conventions.of(
+            Events.concatenate([_some(samples[name].triggers[Split.TRAIN]) for name in samples])
+        ),
+    )
+    card = card.model_copy(update={"measured_at": card.cut_sha256})
+    keys = [splits.seen for splits in samples.values()]
+    if start:
+        if start.seen is None:  # what it has seen cannot be known, so neither can this stage's
+            return Stage(card, module.network, None)
+        keys.append(start.seen)
+    return Stage(card, module.network, np.unique(np.concatenate(keys)))
+
+
+def _some(events: Events) -> Events:
+    return events.take(np.arange(0, len(events), -(-len(events) // DESCRIBED_EVENTS)))
+
+
+def _absolute(source: str) -> str:
+    return source if "://" in source else str(Path(source).expanduser().absolute())
+
+
+def _absolute_if_file(name: str | None) -> str | None:
+    return _absolute(name) if name and Path(name).expanduser().is_file() else name

@@ -1,0 +1,56 @@
+"""Which stages a job trains, and how."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gvdnn.core import ranks
+from gvdnn.core.console import say
+from gvdnn.core.errors import UserError
+from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, StageKind, in_cascade_order
+from gvdnn.training.settings import Recipe, StageSettings, Training
+from gvdnn.training.stages import MODULES
+from gvdnn.training.stages.base import StageModule
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    settings: StageSettings
+    recipe: Recipe
+    steps: int  # of the optimiser
+
+    @property
+    def kind(self) -> StageKind:
+        return STAGE_KINDS[self.name]
+
+    def new_module(self) -> StageModule[Any]:
+        return MODULES[self.name](self.settings, self.recipe, self.steps)
+
+
+def plan_of(training: Training, name: str) -> Plan:
+    """Check one stage's settings. A top-level lambda takes the place of its own."""
+    module_type, trainer = MODULES[name], training.trainer
+    if name not in training.stages or name not in training.encoder:
+        raise UserError(f"the stage {name} needs the blocks stages.{name} and encoder.{name}")
+    settings, recipe = module_type.settings_type.parse(training.stages[name], f"stages.{name}"), training.encoder[name]
+    if training.da.max_lambda is not None:
+        adaptation = settings.da.model_copy(update={"max_lambda": training.da.max_lambda})
+        settings = settings.model_copy(update={"da": adaptation})
+    module_type.check(settings, recipe)
+    events_per_step = ranks.count() * trainer.accumulate_grad_batches * recipe.batch_size
+    return Plan(name, settings, recipe, trainer.max_steps or -(-settings.events // events_per_step))
+
+
+def plans_of(training: Training) -> list[Plan]:
+    """Return the stages to train, in order. The settings of the others are checked too."""
+    configured = in_cascade_order({*training.stages, *training.encoder} - {"anais"})
+    plans = {name: plan_of(training, name) for name in configured}
+    if training.stage == "all":
+        return list(plans.values())
+    if training.stage not in plans and training.stage not in STAGE_KINDS:
+        raise UserError(f"stage={training.stage}: not one of {', '.join(plans)}, all or anais")
+    plan = plan_of(training, training.stage)
+    if plan.kind.filtered and not training.upstream:
+        say(f"{plan.name} needs a noise filter and no upstream= model is given, so {NOISE_FILTER} is trained first.")
+        return [plans[NOISE_FILTER], plan]
+    return [plan]

@@ -1,0 +1,105 @@
+"""What the stages that tell neutrinos from background have in common."""
+
+from collections.abc import Iterator
+from typing import Any, Self, TypeVar
+
+import torch
+from matplotlib.figure import Figure
+from pydantic import NonNegativeFloat, NonNegativeInt, model_validator
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torchmetrics import MetricCollection
+
+from gvdnn.core.errors import UserError
+from gvdnn.events.keys import Split
+from gvdnn.events.table import Array, Columns
+from gvdnn.networks.models import Output, perceptron
+from gvdnn.samples.classes import CLASSES, EAS, SIGNALS
+from gvdnn.statistics.estimates import Proportion
+from gvdnn.statistics.thresholds import passes
+from gvdnn.training.assessment import Measurement, title_of
+from gvdnn.training.batches import FAINT_BELOW, Batch
+from gvdnn.training.metrics import BackgroundAtRecall
+from gvdnn.training.plots import logit_histogram, working_points
+from gvdnn.training.settings import Recipe
+from gvdnn.training.splits import Samples
+from gvdnn.training.stages.base import ClassifierSettings, StageModule
+
+
+class EventSettings(ClassifierSettings):
+    focal_gamma: NonNegativeFloat
+    min_true_hits: NonNegativeInt
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"gamma": self.focal_gamma} | self.loss_options if self.loss == "focal" else self.loss_options
+
+    @model_validator(mode="after")
+    def _has_both_sides(self) -> Self:
+        if EAS not in self.mixture or not self.mixture.keys() & SIGNALS:
+            raise ValueError(f"the mixture needs {EAS} and a class of neutrinos")
+        return self
+
+
+E = TypeVar("E", bound=EventSettings)
+
+
+class EventModule(StageModule[E]):
+    """A label is one bit, and most are easy. Side tasks, whose heads are not kept, get more out of each event."""
+
+    def __init__(self, settings: E | dict[str, Any], recipe: Recipe | dict[str, Any], steps: int) -> None:
+        super().__init__(settings, recipe, steps)
+        if self.recipe.side_tasks:
+            width = self.recipe.architecture.width
+            self.direction, self.hits = perceptron((width, width, 1), nn.GELU), nn.Linear(width, 1)
+
+    def labels(self, batch: Batch) -> Tensor:
+        return batch.neutrino & (batch.n_true_hits >= self.settings.min_true_hits)
+
+    def task_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
+        logits, latent = output.scores[: len(batch.neutrino)], output.latent[: len(batch.neutrino)]
+        terms = {self.settings.loss: self.settings.loss_of(logits, self.labels(batch), batch.weight)}
+        if weights := self.recipe.side_tasks:
+            cos_zenith = torch.deg2rad(batch.truth["zenith"]).cos()
+            has_direction = cos_zenith.isfinite() & (batch.n_true_hits >= FAINT_BELOW)
+            error = (self.direction(latent)[:, 0] - cos_zenith.nan_to_num()).abs()
+            terms["direction"] = weights.direction * (error * has_direction * batch.weight).mean()
+            index = output.tokens.hit_index[output.tokens.hit_index < len(batch.signal)]
+            hit_logits, signal = self.hits(output.tokens.values[: len(index)])[:, 0], batch.signal[index].float()
+            terms["hits"] = weights.hits * binary_cross_entropy_with_logits(hit_logits, signal, batch.hit_weight[index])
+        return terms
+
+    def new_metrics(self) -> MetricCollection:
+        return MetricCollection({"eas_passing_at_90_recall": BackgroundAtRecall(0.9)})
+
+    def update_metrics(self, scores: Tensor, batch: Batch) -> None:
+        clear = self.labels(batch) | batch.eas  # faint neutrinos are neither signal nor air showers
+        self.metrics.update(scores[clear], batch.neutrino[clear])
+
+    def scored_rows(self, samples: Samples, split: Split) -> Columns:
+        """Return the rows of the selected events, with their `logit`."""
+        chunks = self.scored_chunks(samples, split)
+        return Columns.concatenate([events.with_rows(logit=logits).rows for events, logits in chunks])
+
+    def require(self, rows: Columns, what: str) -> None:
+        if not len(rows.logit):
+            raise UserError(
+                f"no validation {what} passes {self.settings.selection}, so {self.name} can set no threshold; "
+                "give more events or more training steps"
+            )
+
+    def measurements(self, rows: Columns, cut: float) -> Iterator[Measurement]:
+        def share(which: Array) -> Proportion:
+            return Proportion.weighted(passes(rows.logit[which], cut), rows.weight[which])
+
+        after = f"after {self.settings.selection}"
+        for name in (name for name in self.settings.mixture if name not in SIGNALS):
+            label = f"{CLASSES[name].label} suppression, {after}"
+            yield Measurement.of(f"{name}_passing", label, share(rows.sample == name), as_suppression=True)
+        yield Measurement.of("recall", f"neutrino recall, {after}", share(rows.neutrino))
+        for name in (name for name in self.settings.mixture if name in SIGNALS):
+            yield Measurement.of(f"{name}_recall", f"  of {name}", share(rows.sample == name))
+
+    def figure(self, rows: Columns, cut: float, samples: Samples) -> Figure:
+        eas, neutrinos = (logit_histogram(rows.logit[which], rows.weight[which]) for which in (rows.eas, rows.neutrino))
+        return working_points(title_of(samples, self.settings), {"EAS": eas, "neutrinos": neutrinos}, cut)

@@ -37,6 +37,12 @@ def many(tmp_path):
         shutil.copy(tmp_path / "many/00.parquet", tmp_path / f"many/{number:02}.parquet")
 
 
+def unbroken(predict):
+    """What an unbroken job in one process gives for the folder `many`, whose files are copies of the first."""
+    first = predict("input=many/00.parquet", output="unbroken")
+    return pd.concat([first.assign(source=f"many/{number:02}.parquet") for number in range(12)], ignore_index=True)
+
+
 def receipts(tmp_path):
     return list(tmp_path.glob("out/_done/part*"))
 
@@ -55,7 +61,7 @@ def test_a_killed_job_is_finished_by_the_same_command(predict, many, tmp_path, c
     first = min(shard_times(tmp_path).items())
     (tmp_path / "out/.part-000003-000000-00000-00000.parquet.node.1").write_text("half")
 
-    pd.testing.assert_frame_equal(predict("input=many"), predict("input=many", output="unbroken"))
+    pd.testing.assert_frame_equal(predict("input=many"), unbroken(predict))
     assert min(shard_times(tmp_path).items()) == first
     assert "had been scored before" in capsys.readouterr().out
     assert not list(tmp_path.glob("out/.*"))
@@ -196,7 +202,7 @@ def test_a_worker_killed_midway_loses_no_event_and_repeats_none(predict, many, t
         killer.join()
     assert 2 <= killed_at[0] < 12
     assert read_json(tmp_path / "out/_run.json")["device"].startswith(("cpu", "cuda"))
-    pd.testing.assert_frame_equal(table, predict("input=many", output="alone"), atol=1e-4)
+    pd.testing.assert_frame_equal(table, unbroken(predict), atol=1e-4)
 
 
 def test_peak_memory_is_flat_from_2_to_20_files(tmp_path):

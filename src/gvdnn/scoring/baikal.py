@@ -109,10 +109,9 @@ class CascadeScorer(Scorer[Part, Summary]):
 
     def tables(self, task: Task[Part], notes: Notes) -> Iterator[pa.Table]:
         part, monitor = task.part, Monitor(self.reader.detector)
-        pipeline = _load(self.model, self.identity, self.device, allow_unfamiliar=True)  # `chunks` sees to that
+        pipeline = _load(self.model, self.identity, self.device, allow_unfamiliar=True)  # `familiarity` judges
         familiarity = Familiarity(self._pipeline, self.reader, self.allow_unfamiliar)
         found = TaskNotes(part=part.name, simulated=part.simulated, device=describe(find_device(self.device)))
-
         matched: set[str] = set()
 
         def chunks() -> Iterator[Events]:
@@ -128,7 +127,7 @@ class CascadeScorer(Scorer[Part, Summary]):
                 return pipeline.predict(events, cascade=self.cascade, hits=self.hits)
             except MachineError:
                 raise
-            except UserError as error:  # it names the file; other errors are not the file's fault
+            except UserError as error:  # overflowing scores, which name the file; any other error stops the job
                 raise FileError(error) from error
 
         yield from in_threads(predict, chunks(), 1)  # the next chunk is read meanwhile

@@ -101,10 +101,10 @@ class Attempt:
     def __init__(self, maker: TableMaker[Any], settings: LoopSettings, ledger: Ledger) -> None:
         self.maker, self.settings, self.ledger = maker, settings, ledger
         self.failed: dict[int, list[str]] = defaultdict(list)  # the messages, by the input's number
+        self.parts: dict[str, Spanned] = {}  # by their identities
         self._planned: set[str] = set()  # the names of the tasks
         self._n_tasks: dict[int, int] = {}  # of each input whose parts could all be opened
-        self.parts: dict[str, Spanned] = {}  # by their identities
-        self._unopened: set[Path | str] = set()
+        self._unopened: set[Path | str] = set()  # the files of the other inputs
         self._alarms: set[Hashable] = set()
 
     @property

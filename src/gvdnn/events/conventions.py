@@ -4,7 +4,7 @@ A trigger's first hits are noise. They are alike in air showers, neutrinos and f
 sample of one class passes. docs/checking.md gives the false alarms, and the smallest sample that shows each fault.
 """
 
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -38,7 +38,8 @@ class Quantity(NamedTuple):
     if_high: str
 
 
-QUANTITIES = {
+Name = Literal["charge", "duration", "height", "width"]
+QUANTITIES: dict[Name, Quantity] = {
     "charge": Quantity(
         "A dim hit typically has a charge of {}",
         "p.e.",
@@ -69,10 +70,10 @@ QUANTITIES = {
 class Conventions(Settings):
     """A summary of events that needs no labels. What is not known is left out, and is not compared."""
 
-    usual: dict[str, Usual]  # by the names in `QUANTITIES`
+    usual: dict[Name, Usual]
     noise_top_to_bottom: float | None  # the ratio of noise rates; None unless it plainly changes with height
     charges_vary: bool  # False for a source that has no charges, or if that is not known
-    hits_repeat: bool  # most events hold hits twice
+    hits_repeat: bool  # the source lists hits twice
 
     @classmethod
     def of(cls, events: Events) -> Self:
@@ -139,7 +140,7 @@ def _choose(events: Events, limit: int) -> Array:
     """Return the indices of at most `limit` events that would be scored and have enough hits to be judged."""
     usable = events.n_hits >= FIRST_HITS
     for flag in events.rows.only("excluded", "outside").values():
-        usable &= ~flag
+        usable &= flag == 0
     (index,) = usable.nonzero()
     return index if len(index) <= limit else index[np.arange(limit) * len(index) // limit]
 

@@ -28,10 +28,6 @@ class Footprint(Settings):
         return cls(name=detector.name, half_size=np.abs(detector.geometry.positions()).max(axis=0).round(2).tolist())
 
 
-def refuse_implausible(events: Events, footprint: Footprint | None) -> None:
-    screen(events, footprint)
-
-
 def screen(events: Events, footprint: Footprint | None) -> Events:
     """Refuse prepared events in a wrong unit or frame, and otherwise give them the row column `outside`."""
     if fault := next(faults_of(events, footprint), None):

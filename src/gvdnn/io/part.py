@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Generic
 
 from typing_extensions import TypeVar
@@ -29,10 +28,6 @@ class Part(ABC, Generic[Content]):
         self.name = str(source)  # as the user spelled it
         self.identity = str(source.resolved())  # the same for every spelling
         self.metadata: Mapping[str, str] = {}  # the file's own, under the keys that start with "gvdnn."
-
-    @property
-    def path(self) -> Path:
-        return self.source.path
 
     @property
     def simulated(self) -> bool:

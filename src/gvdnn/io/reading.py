@@ -25,8 +25,6 @@ from gvdnn.io.parquet import EventParquet
 from gvdnn.io.part import EVERYTHING, Part
 from gvdnn.io.sources import Listing, Source, Sources, find
 
-SUFFIXES = containers.SUFFIXES
-
 Name = str | os.PathLike[str] | None
 
 

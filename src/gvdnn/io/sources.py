@@ -210,9 +210,5 @@ def _remote_matches(url: str) -> Iterator[Match]:
     yield from (Match(url, failure=failure) for failure in failures)
 
 
-def stamp(path: Path) -> list[object]:
-    return Source(path).stamp()
-
-
 def expand(sources: Sources, suffixes: Collection[str]) -> list[Source]:
     return find(sources, lambda source: source.suffix in suffixes).complete()

@@ -24,7 +24,7 @@ LOCK = ".lock"
 PARTIAL = re.compile(r"\.(_[a-z]+|part-[-\d]+)\.[a-z]+\..*\.\d+")  # as `atomic` names our files while it writes them
 RECORD_FORMAT = 2
 # These decide no result, and may change when a command is taken up again.
-FREE_KEYS = {"device", "dask", "workers", "root", "allow_unfamiliar", "cache", "logger"}
+FREE_KEYS = {"device", "dask", "workers", "root", "allow_unfamiliar", "cache", "cache_gb", "logger"}
 
 
 def versions() -> dict[str, str]:

@@ -14,14 +14,14 @@ WHOLE_NUMBERS = ("entry", "season", "run", "cluster", "time_ns")
 
 
 def to_awkward(events: Events) -> ak.Array:
-    """One record per event, with its row columns and a list `hits` of records."""
+    """Return one record per event, with its row columns and a list `hits` of records."""
     hits = ak.contents.ListOffsetArray(ak.index.Index64(events.offsets), _records(events.hits))
     rows = [_content(column) for column in events.rows.values()]
     return ak.Array(ak.contents.RecordArray([hits, *rows], ["hits", *events.rows], length=len(events)))
 
 
 def from_awkward(array: ak.Array) -> Events:
-    """The inverse of `to_awkward`. `hits` may also be a record of lists. Nested fields are left behind."""
+    """Undo `to_awkward`. `hits` may also be a record of lists. Nested fields are left behind."""
     if "hits" not in array.fields:
         raise UserError(f"no field 'hits'; there are: {', '.join(array.fields) or 'none'}")
     fields = _fields(array.layout)
@@ -49,12 +49,12 @@ def from_columns(hits: Mapping[str, Content], rows: Mapping[str, Content]) -> Ev
 
 
 def _fields(layout: Content) -> dict[str, Content]:
-    """Layouts, and not arrays: each call on an array takes about as long as preparing an event."""
+    """Return layouts, and not arrays: each call on an array takes about as long as preparing an event."""
     return {name: layout[name] for name in layout.fields}
 
 
 def _unnested(lists: Content) -> tuple[Array, Array]:
-    """The lists' lengths, and their values end to end."""
+    """Return the lists' lengths, and their values end to end."""
     if isinstance(lists, ak.contents.ListOffsetArray):
         offsets = lists.offsets.data
         return np.diff(offsets), _column(lists.content[offsets[0] : offsets[-1]])

@@ -67,7 +67,7 @@ class Columns(dict[str, Array]):
 
 
 def constant(value: object, length: int) -> Array:
-    """A column of references to one value, such as a file's name."""
+    """Return a column of references to one value, such as a file's name."""
     return np.array([value], dtype=object).repeat(length)
 
 
@@ -91,15 +91,15 @@ class Events:
         return np.diff(self.offsets)
 
     def per_hit(self, values: Array) -> Array:
-        """Each event's value, repeated for its hits."""
+        """Repeat each event's value for its hits."""
         return np.repeat(values, self.n_hits, axis=0)
 
     def hit_numbers(self) -> Array:
-        """Each hit's position within its event."""
+        """Return each hit's position within its event."""
         return np.arange(self.offsets[-1]) - self.per_hit(self.offsets[:-1])
 
     def since_first(self) -> Array:
-        """Times that fit a float64. Whole ticks since 1970 do not, so they are counted from each event's first."""
+        """Return times as float64. Whole ticks since 1970 do not fit, so they are counted from each event's first."""
         t = self.hits.t
         if t.dtype.kind in "iu" and len(t):
             t = t.astype(np.int64)
@@ -107,11 +107,11 @@ class Events:
         return t.astype(np.float64, copy=False)
 
     def count(self, mask: Array) -> Array:
-        """The number of hits in each event for which `mask` holds."""
+        """Return the number of hits in each event for which `mask` holds."""
         return np.diff(np.searchsorted(np.flatnonzero(mask), self.offsets))
 
     def take(self, which: Array) -> Self:
-        """The events at the given indices, or where a mask holds."""
+        """Return the events at the given indices, or where a mask holds."""
         offsets = offsets_of(self.n_hits[which])
         hits = np.arange(offsets[-1]) + np.repeat(self.offsets[:-1][which] - offsets[:-1], self.n_hits[which])
         return type(self)(offsets, self.hits.take(hits), self.rows.take(which))
@@ -127,7 +127,7 @@ class Events:
         return (self.cut(start, start + size) for start in range(0, len(self), size))
 
     def keep_hits(self, mask: Array) -> Self:
-        """The same events, with only the hits for which `mask` holds."""
+        """Return the same events, with only the hits for which `mask` holds."""
         kept = np.flatnonzero(mask)
         return type(self)(np.searchsorted(kept, self.offsets), self.hits.take(kept), self.rows)
 

@@ -47,7 +47,7 @@ def primary_columns(zenith: Array, azimuth: Array, energy: Array, n_muons: Array
 
 
 def muon_table(stored: Array) -> Array:
-    """Muons as `track_residuals` takes them, from rows of zenith and azimuth in radians, x, y, z and time."""
+    """Return muons as `track_residuals` takes them, from rows of zenith and azimuth (rad), x, y, z and time."""
     zenith, azimuth = stored[:, :2].astype(np.float64).T
     direction = np.sin(zenith) * np.cos(azimuth), np.sin(zenith) * np.sin(azimuth), np.cos(zenith)
     return np.column_stack([*direction, stored[:, 2:]])
@@ -63,6 +63,6 @@ def header_columns(season: Array, cluster: Array, run: Array, number: Array, *cl
 
 
 def reco_columns(stored: Mapping[str, Array], centre_z: Array) -> Columns:
-    """The standard reconstruction's values, with its absolute z centre made relative, or NaN where it is unset."""
+    """Return the standard reconstruction's values, with the z centre made relative, or NaN where it is unset."""
     z_centre = np.where(stored["reco_z_centre"] == UNSET, np.nan, stored["reco_z_centre"] - centre_z)
     return Columns({name: values.astype(np.float32) for name, values in {**stored, "reco_z_centre": z_centre}.items()})

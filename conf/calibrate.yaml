@@ -1,14 +1,15 @@
 defaults:
   - command
-  - reading
+  - sampling
   - data: simulated
   - simulation: default
+  - logger: wandb
   - _self_
 
 model: pretrained  # the bulk of its scores checks the result; the fit itself needs no network, so null will do
 seed: 0  # of the simulator
-cache: ${oc.env:GVDNN_CACHE,'~/.cache/gvdnn'}  # simulated events are kept here
 device: auto  # or cpu, cuda, cuda:1
+allow_unfamiliar: false  # true takes events that are plainly unlike those that the model was trained on
 
 data:
   events:  # about so many triggers are drawn, evenly from all files; time and memory grow with eas

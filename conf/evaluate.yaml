@@ -1,28 +1,29 @@
 defaults:
   - command
-  - reading
-  - data: simulated
-  - evaluation@data: ${data}  # how many events
+  - sampling
+  - data: model  # or simulated; naming a sample, as in data.eas=, chooses files
+  - optional evaluation@data: ${data}  # how many events
   - simulation: default
+  - logger: wandb
   - _self_
 
 model: ???  # a model folder, pretrained, or a list [a,b] of them to put side by side
 calibration: null  # of the Monte Carlo: a file from gvdnn calibrate, or none; null is the one in each model's card
 seed: 1  # of the simulator; training uses 0, and what a model has seen is left out with any seed
-cache: ${oc.env:GVDNN_CACHE,'~/.cache/gvdnn'}  # simulated events are kept here
 device: auto  # or cpu, cuda, cuda:1
+allow_unfamiliar: false  # true evaluates events that are plainly unlike those that the model was trained on
 
 data:
   known: null  # neutrino candidates that another analysis has found
 
 suppressions: [1.0e+1, 1.0e+2, 1.0e+3, 1.0e+4, 1.0e+5, 1.0e+6]  # working points, as factors on the selected EAS
-recalls: [0.9, 0.99, 0.999]  # working points, as shares of the selected neutrinos
+recalls: [0.9, 0.99, 0.999]  # working points, as fractions of the selected neutrinos
 run_suppression: 1.0e+2  # the working point at which runs and clusters are compared
 neutrino_weights: true  # false counts every neutrino alike, as training does
 
-exposure:  # for the expected numbers of events
-  live_days: null
-  rates_hz: {eas: null, nu_atm: null, nu_cosm: null}  # of triggers
+exposure:
+  live_days: null  # adds the expected numbers of events in so many days
+  rates_hz: {eas: null, nu_atm: null, nu_cosm: null}  # of triggers; null takes the rate from the events' live time
 
 systematics:  # with a calibration, the report gives the band that its errors imply
   scan: []  # distortions to scan through all stages, or all

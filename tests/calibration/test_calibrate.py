@@ -2,18 +2,18 @@
 
 import json
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
-from support import config_of, random_events, simulated
+from support import random_events, read_wandb, simulated
 
+import gvdnn
 from gvdnn import Pipeline, UserError
 from gvdnn.calibration.comparison import Means, agreement
 from gvdnn.calibration.fit import fit, means_of
-from gvdnn.calibration.job import calibrate_mc
 from gvdnn.calibration.scores import bulk_of_scores
-from gvdnn.calibration.summaries import SUMMARIES, histograms, is_selected
-from gvdnn.core.output import output_folder
+from gvdnn.calibration.summaries import SUMMARIES, histograms, selected
 from gvdnn.events.calibration import Calibration
 from gvdnn.events.distortions import Distortions
 from gvdnn.events.light import LIGHT_SPEED
@@ -32,30 +32,30 @@ def pseudo_data(**strengths):
     return Distortions.only(**strengths).apply(showers(12), seed=0)
 
 
-def chosen(events):
-    return events.take(is_selected(events))
-
-
 def only(events, *columns):
     return Events(events.offsets, events.hits.only(*FEATURES, *columns), events.rows.only("key"))
 
 
-def calibrate(folder, mc, data):
+def calibrate(folder, mc, data, *overrides):
     write_events(mc, folder / "mc.parquet")
     write_events(data, folder / "data.parquet")
-    config = config_of("calibrate", f"data.eas={folder}/mc.parquet", f"data.exp={folder}/data.parquet")
-    with output_folder(folder / "out", config):
-        calibrate_mc(config, folder / "out")
+    files = f"data.eas={folder}/mc.parquet", f"data.exp={folder}/data.parquet"
+    gvdnn.run("calibrate", *files, *overrides, "logger.mode=disabled", output=folder / "out")
     return json.loads((folder / "out/calibration.json").read_text())
 
 
-def test_the_command_finds_hidden_distortions_and_draws_them(gvdnn, tmp_path):
+def key_paths(fields):
+    if not isinstance(fields, dict):
+        return set()
+    return {(key, *path) for key, inner in fields.items() for path in {(), *key_paths(inner)}}
+
+
+def test_the_command_finds_hidden_distortions_and_draws_them(tmp_path):
     hidden = {"time_smear_ns": 25, "charge_scale": 1.15, "noise_scale": 0.7, "light_yield": 1.2, "repeated_pulses": 0.2}
     write_events(showers(11), tmp_path / "mc.parquet")
     write_events(only(pseudo_data(**hidden)), tmp_path / "<b>data.parquet")
-    result = gvdnn("calibrate", "model=pretrained", "data.eas=mc.parquet", "data.exp=<b>data.parquet", "output=out")
-    assert result.returncode == 0, result.stderr
-    assert "Warning" not in result.stderr
+    files = {"eas": tmp_path / "mc.parquet", "exp": tmp_path / "<b>data.parquet"}
+    gvdnn.run("calibrate", data=files, output=tmp_path / "out")
 
     found = json.loads((tmp_path / "out/calibration.json").read_text())
     assert found["time_smear_ns"]["value"] == pytest.approx(25, abs=3)
@@ -70,15 +70,23 @@ def test_the_command_finds_hidden_distortions_and_draws_them(gvdnn, tmp_path):
     assert {path.stem for path in (tmp_path / "out/figures").iterdir()} == {"fitted", "scores"}
     assert "<b>" not in (tmp_path / "out/calibration.html").read_text("utf-8")
 
+    released = json.loads((Path(__file__).parents[1] / "released/files/calibration.json").read_bytes())
+    assert key_paths(released) - key_paths(found) <= {("left_out", name) for name in released["left_out"]}
+    run = read_wandb(tmp_path / "out")
+    assert ("closing_figures" in run.history, "calibration.json" in run.artifact_files) == (True, True)
+    assert run.summary["used_artifacts"][0].startswith("model-")
+
 
 def test_no_smearing_is_found_where_there_is_none():
-    found = fit(showers(11), means_of(chosen(pseudo_data(charge_scale=0.9))), ["time_smear_ns", "charge_scale"])
-    assert found.strengths["time_smear_ns"].value < 3
-    assert found.strengths["charge_scale"].value == pytest.approx(0.9, rel=0.03)
+    """The two samples swap their roles, so that what they differ in by chance pulls the fits opposite ways."""
+    names, gain = ["time_smear_ns", "charge_scale"], Distortions.only(charge_scale=0.9)
+    fits = [fit(showers(a), means_of(selected(gain.apply(showers(b), 0))), names) for a, b in ((11, 12), (12, 11))]
+    assert np.mean([found.strengths["time_smear_ns"].value for found in fits]) < 3
+    assert [found.strengths["charge_scale"].value for found in fits] == pytest.approx([0.9, 0.9], rel=0.03)
 
 
 def test_what_monte_carlo_lacks_the_truth_for_is_left_out_and_what_is_left_over_is_said(tmp_path, capsys):
-    found = calibrate(tmp_path, only(showers(11)), pseudo_data(noise_scale=0.6))
+    found = calibrate(tmp_path, only(showers(11)), pseudo_data(noise_scale=0.6), "model=null")
     assert found["left_out"]["scattering_delay_ns_per_m"] == "the hits of data.eas lack signal and distance"
     assert "noise_scale" in found["left_out"].keys() - found.keys()
     assert not found["goodness_of_fit"]["explains_data"]
@@ -92,21 +100,37 @@ def test_too_few_events_are_refused_by_the_name_of_their_file(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_neutrinos_among_the_eas_and_charges_in_other_units_are_refused(tmp_path):
+    few = showers(11).cut(0, 500)
+    with pytest.raises(UserError, match=r"mc\.parquet: holds up-going events"):
+        calibrate(tmp_path, Events.concatenate([few, simulated("nu_cosm", 300).cut(0, 5)]), few)
+    with pytest.raises(UserError, match=r"data\.parquet: these events are unlike"):
+        calibrate(tmp_path, few, few.with_hits(q=150 * few.hits.q))
+    with pytest.raises(UserError, match="and a fit needs 500"):
+        calibrate(tmp_path, few, few.with_hits(q=150 * few.hits.q), "allow_unfamiliar=true")
+
+
+@pytest.mark.parametrize("setting", ["data.nu_atm=nu.root", "data.events.nu_cosm=9", "simulation.eas.horizon=true"])
+def test_a_setting_without_effect_is_refused(tmp_path, setting):
+    with pytest.raises(UserError, match=f"{setting.partition('=')[0]} has no effect"):
+        gvdnn.run("calibrate", "data.eas=mc.root", "data.exp=data.root", setting, output=tmp_path / "out")
+
+
 def test_neutrinos_in_the_data_do_not_enter_the_check_on_scores():
-    pipeline, mc, data = Pipeline.load("pretrained"), chosen(showers(11)), chosen(showers(12))
-    neutrinos = chosen(simulated("nu_cosm", 300))
-    neutrinos = neutrinos.take(pipeline.judge(neutrinos, cascade=True).nu_logit > 0)
-    _, means = bulk_of_scores(pipeline, {"after": mc, "data": data, "more": Events.concatenate([data, neutrinos])})
+    pipeline, mc, data = Pipeline.load("pretrained"), selected(showers(11)), selected(showers(12))
+    neutrinos = selected(simulated("nu_cosm", 300))
+    neutrinos = neutrinos.take(pipeline.judge(neutrinos, cascade=True).rows.nu_logit > 0)
+    compared = bulk_of_scores(pipeline, data, before=Events.concatenate([data, neutrinos]), after=mc)
     assert len(neutrinos) > 30
-    np.testing.assert_allclose(means["more"].values, means["data"].values)
+    np.testing.assert_allclose(compared.before.values, compared.data.values)
 
 
 def test_a_vertical_muon_fills_the_bins_that_a_hand_calculation_gives():
     z = 15.0 * np.array([0, 1, 2, 3, 5, 6, 7, 8, 8, 8])
     t = -z / LIGHT_SPEED + np.array([0, 0, 0, 0, 0, 0, 0, 0, 40, 1000])
     hits = Columns(q=np.full(10, 2.5), t=t, x=np.zeros(10), y=np.zeros(10), z=z)
-    events = prepare(Events(np.array([0, 10]), hits, Columns()))
-    assert is_selected(events).tolist() == [True]
+    events = selected(prepare(Events(np.array([0, 10]), hits, Columns())))
+    assert events.count(events.hits.lit).tolist() == [8]
     found = {name: bins[0] for name, bins in histograms(events).items()}
     for name, value in {"step": 1, "bend": 0, "lit_charge": 2.5, "lit_modules": 8, "noise_hits": 1}.items():
         assert found[name][np.digitize(value, SUMMARIES[name].edges)] == 1
@@ -122,5 +146,5 @@ def test_the_chi_square_of_like_samples_has_its_degrees_of_freedom_as_mean():
         return Means(Columns(first=shares, twin=shares[:, ::-1]), random.uniform(0.2, 2, 400))
 
     found = [agreement(sample(), sample()) for _ in range(300)]
-    assert {numbers["degrees_of_freedom"] for numbers in found} == {3}
-    assert np.mean([numbers["chi2"] for numbers in found]) == pytest.approx(3, abs=0.4)
+    assert {numbers.degrees_of_freedom for numbers in found} == {3}
+    assert np.mean([numbers.chi2 for numbers in found]) == pytest.approx(3, abs=0.4)

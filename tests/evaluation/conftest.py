@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from support import config_of, measured_run, simulated
 
 from gvdnn import Pipeline
+from gvdnn.evaluation.inputs import samples_of
 from gvdnn.evaluation.job import evaluate
 from gvdnn.evaluation.settings import Evaluation
 from gvdnn.io.parquet import write_events
@@ -14,13 +16,14 @@ SMALL = ("sizes.fits=15", "sheets=1", "candidates=5", "suppressions=[3,10,1e6]",
 
 
 @pytest.fixture(scope="session")
-def pipeline(trained):
-    """With thresholds low enough to give candidates in a small sample."""
-    stages = Pipeline.load(trained.model).stages
-    for name in ("eas_suppression", "nu_selection"):
+def pipeline():
+    """The shipped model, with thresholds low enough to give false candidates in a small sample."""
+    stages = Pipeline.load("pretrained").stages
+    for name, logit in (("eas_suppression", -1.5), ("nu_selection", -1.0)):
         card = stages[name].card
-        card = card.model_copy(update={"threshold": card.threshold.model_copy(update={"logit": -0.5})})
-        stages[name] = replace(stages[name], card=card)
+        edits = {"threshold": card.threshold.model_copy(update={"logit": logit}), "measured_at": None}
+        edits["metrics"] = {"domain_classifier": {"auc": 0.512}} if name == "nu_selection" else {}
+        stages[name] = replace(stages[name], card=card.model_copy(update=edits))
     return Pipeline(stages)
 
 
@@ -46,11 +49,25 @@ def files(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def settings():
-    return lambda *overrides: Evaluation.parse(config_of("evaluate", "model=unused", *SMALL, *overrides))
+    @cache
+    def parsed(*overrides):
+        data = () if any(key.startswith("data") for key in overrides) else ("data=simulated",)
+        return Evaluation.parse(config_of("evaluate", "model=unused", *data, *SMALL, *overrides))
+
+    return parsed
 
 
 @pytest.fixture(scope="session")
-def results(pipeline, files, settings):
-    """The metrics of one model on those files."""
-    exposure = ("exposure.live_days=2", "exposure.rates_hz.eas=10", "exposure.rates_hz.nu_cosm=1e-3")
-    return evaluate({"model": pipeline}, settings(*files.keys, *exposure))["models"]["model"]
+def evaluated(settings):
+    """Evaluate one pipeline, which is then called `model`, or a dictionary of them."""
+
+    def results_of(models, *overrides):
+        own = settings(*overrides)
+        return evaluate(models if isinstance(models, dict) else {"model": models}, samples_of(own), own)
+
+    return results_of
+
+
+@pytest.fixture(scope="session")
+def results(pipeline, files, evaluated):
+    return evaluated(pipeline, *files.keys, "exposure.live_days=2", "exposure.rates_hz.nu_cosm=1e-3").models["model"]

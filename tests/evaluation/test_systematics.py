@@ -8,9 +8,8 @@ import pytest
 
 from gvdnn import Pipeline, UserError
 from gvdnn.evaluation import systematics
-from gvdnn.evaluation.job import evaluate
+from gvdnn.evaluation.evaluator import BRIGHT, Evaluator
 from gvdnn.evaluation.report import notices
-from gvdnn.evaluation.study import BRIGHT, Study
 from gvdnn.events.calibration import Calibration, distorted
 from gvdnn.events.table import Events
 from gvdnn.pipeline.scores import score
@@ -25,25 +24,26 @@ def calibration_of(correlation=0.0, **strengths):
 
 
 def measured(files, settings, calibration, *overrides, without=None):
-    study = Study(Pipeline.load("pretrained"), settings("systematics.suppression=20", *overrides), calibration)
+    model = Evaluator(Pipeline.load("pretrained"), settings("systematics.suppression=20", *overrides), calibration)
     for name, events in files.events.items():
         if name in ("eas", "nu_cosm"):
-            study.add(Events(events.offsets, events.hits.only(*events.hits.keys() - {without}), events.rows), name)
-    return systematics.measure(study)
+            hits = events.hits.only(*events.hits.keys() - {without})
+            model.add(Events(events.offsets, hits, events.rows), name)
+    return systematics.measure(model)
 
 
 def test_a_scan_follows_every_stage_and_matches_a_direct_count(files, settings):
     scan = ("systematics.scan=[time_smear_ns,dead_share]", "systematics.strengths.time_smear_ns=[0,60]")
     found = measured(files, settings, None, *scan, without="channel")
-    plain, smeared = found["scans"]["time_smear_ns"]["responses"]
-    assert plain == found["nominal"]
+    plain, smeared = found.scans["time_smear_ns"].responses
+    assert plain == found.nominal
     assert list(smeared) == ["eas_suppression", "noise_filter", "nu_selection", "candidate"]
-    assert all(smeared[cut]["efficiency"].value < plain[cut]["efficiency"].value for cut in smeared)
+    assert all(smeared[cut].efficiency.value < plain[cut].efficiency.value for cut in smeared)
 
     neutrinos, first = files.events["nu_cosm"], Pipeline.load("pretrained").stages["eas_suppression"]
     bright = distorted(neutrinos.take(BRIGHT.passes(neutrinos, neutrinos.hits.signal)), {"time_smear_ns": 60})
     kept = passes(score(first.network, bright), first.card.threshold.logit)
-    assert smeared["eas_suppression"]["efficiency"].value == pytest.approx(kept.mean())
+    assert smeared["eas_suppression"].efficiency.value == pytest.approx(kept.mean())
 
     blocks = list(systematics.blocks(found))
     assert [block.name for block in blocks if isinstance(block, Plot)] == ["scan_fakes", "scan_efficiency"]
@@ -53,8 +53,8 @@ def test_a_scan_follows_every_stage_and_matches_a_direct_count(files, settings):
 def test_the_band_is_the_slope_of_a_scan_times_the_error(files, settings):
     scan = ("systematics.scan=time_smear_ns", "systematics.strengths.time_smear_ns=[20,40]")
     found = measured(files, settings, calibration_of(time_smear_ns=(30, 4), charge_scale=(1, 0)), *scan)
-    low, high = (at["noise_filter"]["efficiency"].value for at in found["scans"]["time_smear_ns"]["responses"])
-    assert found["band"]["noise_filter"]["efficiency"] == pytest.approx((low - high) / 20 * 4, rel=0.3)
+    low, high = (at["noise_filter"].efficiency.value for at in found.scans["time_smear_ns"].responses)
+    assert found.band["noise_filter"].efficiency == pytest.approx((low - high) / 20 * 4, rel=0.3)
     (table,) = (block for block in systematics.blocks(found) if isinstance(block, Table))
     assert len(table.rows) == 8
 
@@ -65,17 +65,19 @@ def test_the_moves_of_the_band_have_the_calibrations_covariance():
     np.testing.assert_allclose(moves.T @ moves, [[4e-4, -1.2e-4], [-1.2e-4, 1e-4]])
 
 
-def test_a_model_is_evaluated_with_its_own_calibration_unless_another_is_given(files, settings, tmp_path):
+def test_a_model_is_evaluated_with_its_own_calibration_unless_another_is_given(files, evaluated, tmp_path):
     stage = Pipeline.load("pretrained").stages["noise_filter"]
     trained_on = stage.card.trained_on.model_copy(update={"calibration": calibration_of(time_smear_ns=(80, 1))})
     model = Pipeline({"noise_filter": replace(stage, card=stage.card.model_copy(update={"trained_on": trained_on}))})
     (tmp_path / "c.json").write_text(json.dumps({"time_smear_ns": {"value": 30, "error": 1}}))
     recalls = []
     for choice, notice in (("null", "time_smear_ns=80"), (tmp_path / "c.json", "time_smear_ns=30"), ("none", None)):
-        metrics = evaluate({"m": model}, settings(files.keys[1], "sizes.fits=1", f"calibration={choice}"))
-        recalls.append(metrics["models"]["m"]["noise_filter"]["classes"]["nu_cosm"]["at_half"]["recall"].value)
-        said = [line for line in notices(metrics) if "calibrated" in line]
-        assert said == [f"For m, Monte Carlo is calibrated with {notice}."] * bool(notice)
+        results = evaluated({"m": model}, files.keys[1], "sizes.fits=1", f"calibration={choice}")
+        found = results.models["m"].noise_filter
+        recalls.append(found.classes["nu_cosm"].at_half.recall.value)
+        assert bool(found.time_distortions) == bool(notice)
+        said = [line for line in notices(results) if "calibrated" in line]
+        assert said == ([f"For m, Monte Carlo is calibrated with {notice}."] if notice else [])
     assert recalls[0] < recalls[1] < recalls[2]
 
 

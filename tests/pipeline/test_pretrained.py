@@ -9,14 +9,14 @@ import torch
 from support import config_of, simulated
 
 import gvdnn as package
-from gvdnn.evaluation.inputs import Seen, samples_of
 from gvdnn.evaluation.settings import Evaluation
 from gvdnn.events.arrays import to_awkward
 from gvdnn.events.selection import Selection
 from gvdnn.events.table import Events
 from gvdnn.io.parquet import write_events
 from gvdnn.pipeline import cascade
-from gvdnn.pipeline.stage import PRETRAINED, find_model
+from gvdnn.pipeline.stage import PRETRAINED, find_model, seen_by
+from gvdnn.samples.sample import Sample
 from gvdnn.statistics.thresholds import passes
 
 
@@ -56,10 +56,9 @@ def test_a_folder_of_that_name_comes_first(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("seed", "share"), [(0, 0.15), (1, 1.0)])
 def test_of_the_seed_that_trained_it_only_the_test_split_is_evaluated(pipeline, seed, share):
-    sizes = [f"data.events.{name}={1000 * (name == 'nu_atm')}" for name in ("eas", "nu_atm", "nu_cosm", "exp")]
-    evaluation = Evaluation.parse(config_of("evaluate", "model=pretrained", f"seed={seed}", *sizes))
-    (sample,) = samples_of(evaluation, evaluation.reader())
-    n_events = sum(map(len, sample.events(Seen(list(pipeline.stages.values())), neutrino_weights=False)))
+    config = config_of("evaluate", "model=pretrained", f"seed={seed}", "data=simulated", "data.events.nu_atm=1000")
+    sample = Sample.open("nu_atm", Evaluation.parse(config))
+    n_events = sum(map(len, sample.events(seen_by(pipeline.stages.values()))))
     assert n_events / 1000 == pytest.approx(share, abs=0.04)
 
 

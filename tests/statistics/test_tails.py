@@ -2,12 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import ks_2samp, mannwhitneyu, norm
+from scipy.stats import norm
 
-from gvdnn.evaluation.adaptation import area_under_curve, probe, verdict
-from gvdnn.evaluation.agreement import distances
-from gvdnn.evaluation.cut_flow import expected
-from gvdnn.evaluation.separation import needs
 from gvdnn.statistics.estimates import Proportion
 from gvdnn.statistics.tails import Profile, Scores, excess, median_of
 
@@ -26,8 +22,7 @@ def test_asking_one_in_a_million_of_1e5_events_gives_a_limit_and_the_size_it_nee
     assert recall.value is None
     assert recall.high > norm.sf(norm.isf(1e-6), 5)
     assert f"{recall:.0%}".startswith("at most ")
-    eas = {"selected": 100_000, "effective": 100_000, "triggers": 1_000_000}
-    assert needs({"point": point}, eas) == "needs 3,000,000 EAS from 30,000,000 triggers"
+    assert point.needed == 3_000_000
     assert excess(Proportion.of(5, 1000), point).value is None
 
 
@@ -41,7 +36,6 @@ def test_tied_scores_give_a_limit():
     eas = Scores(logits, np.ones(len(logits)))
     point = eas.working_point(1e-3)
     assert eas.at(point).value is None
-    assert "ties" in needs({"point": point}, {"effective": 100_000})
     assert eas.working_point(0.1).needed is None
 
 
@@ -92,30 +86,3 @@ def test_a_profile_keeps_its_last_edge_and_leaves_out_the_unknown():
 
 def test_the_median_follows_the_weights():
     assert median_of(np.arange(5.0), np.array([1, 1, 1, 1, 9.0])).value == 4
-
-
-def test_expected_numbers_and_purity():
-    finals = {"eas": Proportion.of(10, 10**6), "nu_atm": Proportion.of(300, 1000)}
-    found = expected(finals, {"eas": 1e7, "nu_atm": 1000})
-    assert [found[name].value for name in ("neutrinos", "background", "purity")] == pytest.approx([300, 100, 0.75])
-    found = expected(finals | {"eas": Proportion.of(0, 10**6)}, {"eas": 1e7, "nu_atm": 1000})
-    assert (f"{found['background']:.0f}", f"{found['purity']:.1f}") == ("at most 30", "at least 0.9")
-
-
-def test_distances_and_the_auc_agree_with_scipy():
-    random = np.random.default_rng(0)
-    low, high, repeats = random.poisson(5, 300), random.poisson(6, 200), random.integers(1, 4, 300)
-    found, unrolled = distances((low, repeats), (high, np.ones(200)), logits=False), low.repeat(repeats)
-    assert found["kolmogorov"] == pytest.approx(ks_2samp(unrolled, high).statistic)
-    auc = mannwhitneyu(high, unrolled).statistic / len(high) / len(unrolled)
-    assert area_under_curve(low, high, repeats).value == pytest.approx(auc)
-
-
-def test_a_fresh_probe_finds_what_a_blind_domain_classifier_missed_and_invents_nothing():
-    simulated, same, wider = np.random.default_rng(0).normal(size=(3, 1500, 8))
-    wider[:, 0] *= 3  # no linear classifier can see it
-    alike, unlike = (probe(simulated, measured, np.ones(1500)) for measured in (same, wider))
-    assert alike.low < 0.5 < alike.high
-    assert unlike.value == pytest.approx(2 / np.pi * np.arctan(3), abs=0.04)
-    assert verdict(alike, own=0.5) == "the probe finds no difference"
-    assert verdict(unlike, own=0.5) == "data differs, and the domain classifier is blind to it"

@@ -2,19 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.stats import chi2
 
 from gvdnn.events.table import Array, Columns
 
-UNLIKELY = 1e-3  # below this p-value, the distortions do not explain the data
-
 
 @dataclass(frozen=True)
 class Means:
-    """Of a sample's histograms, event by event. Events are independent, and an event's bins are not."""
+    """The means of the histograms of a sample's events. Events are independent, and an event's bins are not."""
 
     histograms: Columns  # (events, bins) of each summary
     weights: Array
@@ -38,13 +36,23 @@ class Means:
 
 
 def whitening(data: Means, mc: Means) -> Array:
-    """The matrix that turns their difference into independent unit errors. Bins that others fix get no row."""
+    """Return the matrix that turns their difference into independent unit errors. Bins that others fix get no row."""
     variances, axes = np.linalg.eigh(data.covariance + mc.covariance)
     free = variances > 1e-9 * variances[-1]
     return np.asarray((axes[:, free] / np.sqrt(variances[free])).T)
 
 
-def agreement(data: Means, mc: Means, n_fitted: int = 0) -> dict[str, Any]:
+@dataclass(frozen=True)
+class ChiSquare:
+    chi2: float
+    degrees_of_freedom: int
+    p_value: float
+
+    def __str__(self) -> str:
+        return f"{self.chi2:,.0f} / {self.degrees_of_freedom}"
+
+
+def agreement(data: Means, mc: Means, n_fitted: int = 0) -> ChiSquare:
     pulls = whitening(data, mc) @ (data.values - mc.values)
     distance, freedom = float(pulls @ pulls), max(len(pulls) - n_fitted, 1)
-    return {"chi2": distance, "degrees_of_freedom": freedom, "p_value": float(chi2.sf(distance, freedom))}
+    return ChiSquare(distance, freedom, float(chi2.sf(distance, freedom)))

@@ -12,8 +12,8 @@ import numba
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from gvdnn.calibration.comparison import Means, agreement, whitening
-from gvdnn.calibration.summaries import histograms, is_selected
+from gvdnn.calibration.comparison import ChiSquare, Means, agreement, whitening
+from gvdnn.calibration.summaries import histograms, selected
 from gvdnn.core.console import progress
 from gvdnn.core.errors import UserError
 from gvdnn.core.threads import in_threads
@@ -54,14 +54,13 @@ class Fit(NamedTuple):
     strengths: dict[str, Strength]
     correlation: Array
     mc: Events  # distorted by them, and selected
+    means: Means  # of those events
+    left: ChiSquare  # between them and the data
 
 
-def selected(mc: Events, strengths: dict[str, float]) -> Events:
-    parts = []
-    for rows in np.array_split(np.arange(len(mc)), len(mc) // CHUNK_EVENTS + 1):
-        events = distorted(mc.take(rows), strengths)
-        parts.append(events.take(is_selected(events)))
-    return Events.concatenate(parts)
+def calibrated(mc: Events, strengths: dict[str, float]) -> Events:
+    """Return the events that are selected once they are distorted."""
+    return Events.concatenate([selected(distorted(chunk, strengths)) for chunk in mc.chunks(CHUNK_EVENTS)] or [mc])
 
 
 def means_of(events: Events) -> Means:
@@ -76,8 +75,8 @@ def fit(mc: Events, data: Means, names: Sequence[str]) -> Fit:
         return dict(zip(names, np.sqrt(np.maximum(point**2 - floor**2, 0)).round(8).tolist(), strict=True))
 
     def trial(events: Events, point: Array) -> tuple[Means, Array]:
-        """The means, and (2, bins) those of two halves of the events."""
-        passed = selected(events, strengths(point))
+        """Return the means, and (2, bins) those of two halves of the events."""
+        passed = calibrated(events, strengths(point))
         if not 0 < (odd := passed.rows.key % np.uint64(2)).sum() < len(passed):
             raise UserError("the fit has run to distortions that no simulated event survives; check the two samples")
         bar.update()
@@ -100,16 +99,17 @@ def fit(mc: Events, data: Means, names: Sequence[str]) -> Fit:
             point = np.clip(point + move, low, high)
 
     values = strengths(point)
-    left = agreement(data, means_of(after := selected(mc, values)), len(names))
+    means = means_of(after := calibrated(mc, values))
+    left = agreement(data, means, len(names))
     # What the distortions leave unexplained widens the errors, as in the Particle Data Group's scale factor.
-    covariance = _covariance(*(white @ slopes)) * max(left["chi2"] / left["degrees_of_freedom"], 1)
+    covariance = _covariance(*(white @ slopes)) * max(left.chi2 / left.degrees_of_freedom, 1)
     errors = np.sqrt(np.diag(covariance))
     upper = strengths(point + errors)
     found = {name: Strength(value=values[name], error=upper[name] - values[name]) for name in names}
-    return Fit(found, covariance / np.outer(errors, errors), after)
+    return Fit(found, covariance / np.outer(errors, errors), after, means, left)
 
 
 def _covariance(first: Array, second: Array) -> Array:
-    """From two independent estimates of the whitened slopes. The square of one would count its noise as information."""
+    """It takes two independent estimates of the whitened slopes: the square of one counts its noise as information."""
     response = np.linalg.pinv((first.T @ second + second.T @ first) / 2) @ (first + second).T / 2
     return np.asarray(response @ response.T)

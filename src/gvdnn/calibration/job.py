@@ -1,127 +1,139 @@
 """A calibration run: from the two samples to `calibration.json` and its page."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import Field
 
-from gvdnn.calibration.comparison import UNLIKELY, Means, agreement
-from gvdnn.calibration.fit import MIN_EVENTS, PARAMETERS, fit, means_of, selected
-from gvdnn.calibration.report import Comparison, present
-from gvdnn.calibration.summaries import MIN_LIT, SUMMARIES, is_selected
+from gvdnn.calibration.fit import MIN_EVENTS, PARAMETERS, calibrated, fit, means_of
+from gvdnn.calibration.report import closing_figures, present
+from gvdnn.calibration.results import Comparison, Goodness, Result, SampleCounts
+from gvdnn.calibration.summaries import MIN_LIT, SUMMARIES, selected
+from gvdnn.core.config import Config, refuse_unused
+from gvdnn.core.console import say
 from gvdnn.core.errors import UserError, naming_file
-from gvdnn.core.output import write_json
-from gvdnn.events.calibration import FORMAT_VERSION
+from gvdnn.core.output import record_facts, write_json
+from gvdnn.core.tracking import Tracking, tracked
+from gvdnn.events.calibration import FORMAT_VERSION, Calibration
 from gvdnn.events.distortions import lacking
-from gvdnn.events.table import FEATURES, Array, Events
-from gvdnn.io.reading import Reading
-from gvdnn.samples.old import cached
-from gvdnn.samples.settings import Data, drawn, sampling_fraction, weights_of
-from gvdnn.simulation.settings import Simulation
+from gvdnn.events.table import FEATURES, Events
+from gvdnn.reports.results import as_plain
+from gvdnn.samples.classes import EAS, MEASURED
+from gvdnn.samples.sample import Sample, open_samples, refuse_unmatched_exclusions
+from gvdnn.samples.settings import Sampling
 
-MIN_TRUE_HITS = 5  # no distortion lights `MIN_LIT` modules from fewer, so such events are not even tried
+if TYPE_CHECKING:
+    from gvdnn.pipeline.cascade import Pipeline
+
+MIN_TRUE_HITS = 5  # an event with fewer would need noise on four more modules to be selected, so it is not tried
 
 
-class Calibrating(Reading):
+class Calibrating(Sampling):
+    """`conf/calibrate.yaml` says what each setting means."""
+
     model: Path | None
-    seed: int = Field(ge=0, lt=2**32)
-    cache: Path
     device: str
-    data: Data
-    simulation: Simulation
+    allow_unfamiliar: bool
+    logger: Tracking
 
 
-def calibrate_mc(config: dict[str, Any], output: Path) -> None:
+def calibrate_mc(config: Config, output: Path) -> None:
     settings = Calibrating.parse(config)
-    detector, pipeline = settings.reader().known_detector(), None
-    for name in ("eas", "exp"):
-        if not (settings.data.events[name] and (settings.data.simulated or getattr(settings.data, name))):
-            raise UserError(f"data.{name}= is required, and data.events.{name} must not be 0")
-    if settings.model:
-        from gvdnn.pipeline.cascade import Pipeline
+    _refuse_idle_settings(config, settings)
+    samples, pipeline = open_samples((EAS, MEASURED), settings), _load_model(settings, output)
+    data = _read(samples[MEASURED], pipeline, selected)
+    mc = _read(samples[EAS], pipeline, _bright_enough)
+    refuse_unmatched_exclusions(samples.values(), settings)
+    before = calibrated(mc, {})
+    counts = {EAS: _counted(samples[EAS], before), MEASURED: _counted(samples[MEASURED], data)}
 
-        pipeline = Pipeline.load(settings.model, settings.device)
-        with naming_file(settings.model):
-            pipeline.refuse_other(detector)
-
-    data, about_data = _read("exp", settings, is_selected)
-    mc, about_mc = _read("eas", settings, _may_be_selected)
-    before = selected(mc, {})
-    for name, events, about in (("exp", data, about_data), ("eas", before, about_mc)):
-        about["selected"] = len(events)
-        if len(events) < MIN_EVENTS:
-            raise UserError(
-                f"{about['sources'][0]}: only {len(events):,} of {about['drawn']:,} events in data.{name} light "
-                f"{MIN_LIT} modules, and a fit needs {MIN_EVENTS}"
-            )
     missing = lacking(PARAMETERS, mc)
     names, measured = [name for name in PARAMETERS if name not in missing], means_of(data)
     found = fit(mc, measured, names)
-
-    comparisons = {"fitted": (SUMMARIES, {"data": measured, "before": means_of(before), "after": means_of(found.mc)})}
+    fitted, scores = Comparison(SUMMARIES, measured, means_of(before), found.means), None
     if pipeline:
         from gvdnn.calibration.scores import bulk_of_scores
 
-        comparisons["scores"] = bulk_of_scores(pipeline, {"data": data, "before": before, "after": found.mc})
-    result = {
-        "format_version": FORMAT_VERSION,
-        "detector": detector.name,
-        **{name: strength.model_dump() for name, strength in found.strengths.items()},
-        "left_out": {name: f"the hits of data.eas lack {' and '.join(lack)}" for name, lack in missing.items()},
-        "goodness_of_fit": _goodness(comparisons, len(names)),
-        "correlations": {a: dict(zip(names, found.correlation[n].tolist(), strict=True)) for n, a in enumerate(names)},
-        "samples": {"eas": about_mc, "exp": about_data},
-    }
-    write_json(output / "calibration.json", result)
-    present(result, comparisons, output)
+        scores = bulk_of_scores(pipeline, data, before, found.mc)
+    result = Result(
+        FORMAT_VERSION,
+        settings.reader().known_detector().name,
+        found.strengths,
+        {name: f"the hits of data.eas lack {' and '.join(columns)}" for name, columns in missing.items()},
+        Goodness.of(found.left, fitted, scores),
+        {name: dict(zip(names, row.tolist(), strict=True)) for name, row in zip(names, found.correlation, strict=True)},
+        counts,
+    )
+    write_json(Calibration.file_of(output), as_plain(result))
+    present(result, fitted, scores, output)
+
+    # The run starts last: a job that is refused on the way then leaves its output free for the corrected command.
+    with tracked(settings.logger, output, config, "calibrate") as tracker:
+        if settings.model:
+            from gvdnn.pipeline.folder import find_model
+
+            tracker.use_files("model", find_model(settings.model))
+        tracker.log_files("calibration", Calibration.file_of(output))
+        tracker.log_table("closing_figures", ("figure", "value", "error"), closing_figures(result))
 
 
-def _may_be_selected(events: Events) -> Array:
-    return events.count(events.hits.get("signal", np.ones(len(events.hits.t), bool))) >= MIN_TRUE_HITS
+def _refuse_idle_settings(config: Config, settings: Calibrating) -> None:
+    for name in sorted(settings.data.events.keys() - {EAS, MEASURED}):
+        if settings.data.files(name):
+            raise UserError(f"data.{name} has no effect: measured events are compared with air showers alone")
+    others = [f"data.events.{name}" for name in settings.data.events if name not in (EAS, MEASURED)]
+    refuse_unused(config, "calibrate", others, "on a comparison with air showers alone")
+    if not settings.data.simulated:
+        refuse_unused(config, "calibrate", ["seed", "simulation"], "on events from files")
+    if not settings.model:
+        refuse_unused(config, "calibrate", ["device", "allow_unfamiliar"], "with model=null")
 
 
-def _read(
-    name: Literal["eas", "exp"], settings: Calibrating, wanted: Callable[[Events], Array]
-) -> tuple[Events, dict[str, Any]]:
-    """The wanted events, and an account of them. Whatever truth the measured ones carry is left behind."""
-    reader, size = settings.reader(), settings.data.events[name]
-    parts = [] if settings.data.simulated else reader.parts(getattr(settings.data, name))
-    chunks: Iterable[Events]
-    if parts:
-        chunks = drawn(reader.stream(parts, f"reading {name}"), sampling_fraction(parts, size))
-    else:
-        chunks = cached(name, size, settings.seed, reader.known_detector(), settings.simulation, settings.cache)
-    kept, counts = [], Counter[str]()
-    truth = ("signal", "distance", "channel") if name == "eas" else ()
-    for events in filter(len, chunks):
-        excluded = events.rows.get("excluded", np.zeros(len(events), bool))
-        counts.update(drawn=len(events), excluded=int(excluded.sum()))
-        weight = weights_of(events) if name == "eas" else np.ones(len(events), np.float32)
-        bare = Events(events.offsets, events.hits.only(*FEATURES, "string", "index", *truth), events.rows.only("key"))
-        kept.append(bare.with_rows(weight=weight).take(wanted(bare) & ~excluded & (weight > 0)))
-    sources = [part.name for part in parts] or ["simulator"]
+def _load_model(settings: Calibrating, output: Path) -> "Pipeline | None":
+    """The fit itself needs no network, so torch is loaded only for a model."""
+    if not settings.model:
+        return None
+    from gvdnn.core.devices import describe, find_device
+    from gvdnn.pipeline.cascade import Pipeline
+
+    pipeline = Pipeline.load(settings.model, settings.device, settings.allow_unfamiliar)
+    with naming_file(settings.model):
+        pipeline.refuse_other(settings.reader().known_detector())
+    record_facts(output, device=(device := describe(find_device(settings.device))))
+    say(f"The model that checks the fit runs on {device}.")
+    return pipeline
+
+
+def _bright_enough(events: Events) -> Events:
+    n_true = events.count(events.hits.signal) if "signal" in events.hits else events.n_hits
+    return events.take(n_true >= MIN_TRUE_HITS)
+
+
+def _read(sample: Sample, pipeline: "Pipeline | None", chosen: Callable[[Events], Events]) -> Events:
+    """Return the chosen events of a sample. Whatever truth the measured ones carry is left behind."""
+    chunks = sample.events(needs_truth=False)
+    if pipeline:
+        from gvdnn.pipeline.familiar import refusing_unfamiliar
+
+        chunks = refusing_unfamiliar(chunks, [pipeline], f"data.{sample.name}")
+    columns = (*FEATURES, "string", "index", *(("signal", "distance", "channel") if sample.name == EAS else ()))
+    kept = []
+    for events in chunks:
+        usable = (events.rows.weight > 0) & ~events.rows.get("outside", np.zeros(len(events), bool))
+        bare = Events(events.offsets, events.hits.only(*columns), events.rows.only("key", "weight"))
+        kept.append(chosen(bare if usable.all() else bare.take(usable)))
     if not kept:
-        raise UserError(f"{sources[0]}: data.{name} has no events")
-    simulated = not parts or any(part.simulated for part in parts)
-    return Events.concatenate(kept), {"sources": sources, "simulated": simulated, **counts}
+        raise UserError(f"{sample.account.sources[0]}: data.{sample.name} has no events")
+    return Events.concatenate(kept)
 
 
-def _goodness(comparisons: dict[str, Comparison], n_fitted: int) -> dict[str, Any]:
-    """At the top level it is that of the fit. The model's scores, if there are any, can only take its verdict back."""
-
-    def of(means: dict[str, Means], n_fitted: int = 0) -> dict[str, Any]:
-        return agreement(means["data"], means["after"], n_fitted) | {
-            "before": agreement(means["data"], means["before"])
-        }
-
-    goodness = of(comparisons["fitted"][1], n_fitted)
-    goodness["scores"] = of(comparisons["scores"][1]) if "scores" in comparisons else None
-    goodness["summaries"] = {
-        name: of({sample: own.only(name) for sample, own in means.items()})
-        for summaries, means in comparisons.values()
-        for name in summaries
-    }
-    return {"explains_data": all(g["p_value"] >= UNLIKELY for g in (goodness, goodness["scores"]) if g)} | goodness
+def _counted(sample: Sample, chosen: Events) -> SampleCounts:
+    account = sample.account
+    if len(chosen) < MIN_EVENTS:
+        raise UserError(
+            f"{account.sources[0]}: only {len(chosen):,} of {account.evaluated:,} events in data.{sample.name} light "
+            f"{MIN_LIT} modules, and a fit needs {MIN_EVENTS}"
+        )
+    drawn = account.read - account.not_drawn
+    return SampleCounts(account.sources, account.simulated, drawn, account.excluded, account.repeated, len(chosen))

@@ -1,94 +1,115 @@
 """What a person sees of a calibration: tables, and data beside Monte Carlo before and after."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from gvdnn.calibration.comparison import Means
-from gvdnn.calibration.fit import PARAMETERS
+from gvdnn.calibration.results import Comparison, Goodness, Result
 from gvdnn.calibration.summaries import MIN_LIT, Summary
-from gvdnn.core.console import say, show_table
+from gvdnn.core.console import say
+from gvdnn.events.calibration import Calibration
+from gvdnn.reports.histograms import draw_measured, draw_ratio, draw_steps, draw_threshold, ratio_panels
+from gvdnn.reports.notices import simulated_notice
 from gvdnn.reports.page import Headline, Page, Plot, Section, Table, provenance_of
-from gvdnn.reports.style import BLUE, GREY, ORANGE, panels, styled
+from gvdnn.reports.style import BLUE, ORANGE, legend_above, styled
+from gvdnn.statistics.histograms import Histogram, from_bins
 
 COLUMNS = 3
-SIMULATED = {"before": ("MC before", ORANGE), "after": ("MC after", BLUE)}
+RATIOS = (0.6, 1.4)  # the range of the ratio panels
+TERMS = {
+    "Calibration": "here, tuning Monte Carlo (MC) to measured events, and not the detector's times and charges.",
+    "Distortion": "one way in which MC is changed, such as a smearing of its times.",
+    "Lit module": "one with a hit that is causally connected to two others within 50 m.",
+}
+DRAWN = (
+    "The outer bins also hold all values beyond them. Error bars are 90% intervals, and triangles on the frame mark "
+    "ratios beyond it."
+)
 
-Comparison = tuple[dict[str, Summary], dict[str, Means]]  # the means are of `data`, `before` and `after`
 
-
-def present(result: dict[str, Any], comparisons: dict[str, Comparison], output: Path) -> None:
-    goodness = result["goodness_of_fit"]
-    labels = {name: summary.label for summaries, _ in comparisons.values() for name, summary in summaries.items()}
-
-    def chi2(numbers: dict[str, float]) -> str:
-        return f"{numbers['chi2']:,.0f} / {numbers['degrees_of_freedom']}"
-
-    rows: list[tuple[str, ...]]
-    rows = [(n, f"{result[n]['value']:.4g}", f"{result[n]['error']:.2g}") for n in PARAMETERS if n in result]
-    rows += [(name, "left out", why) for name, why in result["left_out"].items()]
+def present(result: Result, fitted: Comparison, scores: Comparison | None, output: Path) -> None:
+    """Write the page, and print its tables and its verdict."""
+    labels = {name: summary.label for one in (fitted, scores) if one for name, summary in one.summaries.items()}
+    rows = [(name, f"{one.value:.4g}", f"{one.error:.2g}") for name, one in result.strengths.items()]
+    rows += [(name, "left out", why) for name, why in result.left_out.items()]
     strengths = Table("The distortions that make Monte Carlo look like the data.", ("", "value", "error"), rows)
-    rows = [(labels[n], chi2(g["before"]), chi2(g), f"{g['p_value']:.2g}") for n, g in goodness["summaries"].items()]
-    distances = Table("Chi-square over degrees of freedom.", ("summary", "before", "after", "p-value"), rows)
+    distances = Table(
+        "The chi-square between data and Monte Carlo in each histogram, over its degrees of freedom.",
+        ("histogram", "before", "after", "p-value after"),
+        [
+            (labels[name], one.before, one.after, f"{one.after.p_value:.2g}")
+            for name, one in result.goodness_of_fit.summaries.items()
+        ],
+    )
+    counted = [f"{counts.selected:,} of {counts.drawn:,} in {name}" for name, counts in result.samples.items()]
+    notices = [f"Events that light {MIN_LIT} modules are compared: {' and '.join(counted)}."]
+    if simulated := [name for name, counts in result.samples.items() if counts.simulated]:
+        notices.append(simulated_notice(simulated))
 
-    detail = f"Chi-square is {chi2(goodness)} (p = {goodness['p_value']:.2g}), from {chi2(goodness['before'])} before."
-    if scores := goodness["scores"]:
-        detail += f" For the model's scores, which were not fitted, it is {chi2(scores)} (p = {scores['p_value']:.2g})."
+    plots = [Plot("fitted", f"The histograms that were fitted. {DRAWN}", before_and_after(fitted))]
+    if scores:
+        caption = "The model's scores, which were not fitted, without the highest 1% of EAS, where neutrinos would be."
+        plots.append(Plot("scores", f"{caption} {DRAWN}", before_and_after(scores)))
+    sections = [Section("Distortions", [strengths]), Section("Before and after", [*plots, distances])]
+    verdict, provenance = _verdict(result.goodness_of_fit, labels), provenance_of(output)
+    page = Page("Calibration", sections, [verdict], notices, provenance, TERMS, len(simulated) == len(result.samples))
+    page.write(output / "calibration.html", pdfs=output / "figures")
+    strengths.show()
+    distances.show()
+    page.show_first_screen()
+    say(f"\nThe calibration is {Calibration.file_of(output)}, and its figures are in {output / 'calibration.html'}")
+
+
+def _verdict(goodness: Goodness, labels: dict[str, str]) -> Headline:
+    fit, scores = goodness.fit, goodness.scores
+    detail = f"Chi-square is {fit.after} (p = {fit.after.p_value:.2g}), from {fit.before} before."
+    if scores:
+        detail += (
+            f" For the model's scores, which were not fitted, it is {scores.after} (p = {scores.after.p_value:.2g})."
+        )
     else:
         detail += " With no model= to check it, a fault in the timing between strings would go unseen."
-    if not goodness["explains_data"]:
-        worst = min(labels, key=lambda name: goodness["summaries"][name]["p_value"])
+    if not goodness.explains_data:
+        worst = min(labels, key=lambda name: goodness.summaries[name].after.p_value)
         detail += f" The data has something more, which no error here covers. It shows most in: {labels[worst]}."
-    verdict = Headline("Do the distortions explain the data?", "Yes" if goodness["explains_data"] else "No", detail)
-    counted = [f"{about['selected']:,} of {about['drawn']:,} in {name}" for name, about in result["samples"].items()]
-    notices = [f"Events that light {MIN_LIT} modules are compared: {' and '.join(counted)}."]
-    if simulated := [name for name, about in result["samples"].items() if about["simulated"]]:
-        notices.append(f"Simulated by gvdnn: {', '.join(simulated)}. These figures are not a collaboration's.")
+    return Headline("Do the distortions explain the data?", "Yes" if goodness.explains_data else "No", detail)
 
-    captions = {
-        "fitted": "What was fitted. Bins differ in width, the outer ones are open, and far ratios sit on the frame.",
-        "scores": "What was not: the model's scores, without the tail in which neutrinos would be.",
-    }
-    pictures = [Plot(name, captions[name], before_and_after(*compared)) for name, compared in comparisons.items()]
-    sections = [Section("Distortions", [strengths]), Section("Before and after", [*pictures, distances])]
-    page = Page("Calibration", sections, [verdict], notices, provenance_of(output))
-    page.write(output / "calibration.html", pdfs=output / "figures")
-    for table in (strengths, distances):
-        show_table(table.caption, table.header, table.rows)
-    for line in (*notices, f"{verdict.question} {verdict.answer}. {detail}"):
-        say(line)
-    say(f"The calibration is {output / 'calibration.json'}, and its figures are in {output / 'calibration.html'}")
+
+def closing_figures(result: Result) -> list[tuple[str, float, float | None]]:
+    """Return each figure's name, its value, and its error if it has one."""
+    tests = {"the fit": result.goodness_of_fit.fit, "the scores": result.goodness_of_fit.scores}
+    return [
+        *((name, strength.value, strength.error) for name, strength in result.strengths.items()),
+        *((f"p-value of {name}", test.after.p_value, None) for name, test in tests.items() if test),
+    ]
 
 
 @styled()
-def before_and_after(summaries: dict[str, Summary], means: dict[str, Means]) -> Figure:
-    """Each summary's histograms, and under them the data's ratio to Monte Carlo."""
-    n_rows = -(-len(summaries) // COLUMNS)
-    figure, axes = panels(2 * n_rows, COLUMNS, height=1.45, height_ratios=[3, 2] * n_rows)
-    for number, (name, summary) in enumerate(summaries.items()):
-        place = number + number // COLUMNS * COLUMNS
-        shares, ratios, data = axes[place], axes[place + COLUMNS], means["data"].only(name)
-        edges = np.arange(len(summary.edges) + 2)
-        centres, variance = edges[:-1] + 0.5, np.diag(data.covariance)
-        shares.errorbar(centres, data.values, np.sqrt(variance), fmt=".", color="black", label="data", zorder=3)
-        for sample, (label, colour) in SIMULATED.items():
-            mc = means[sample].only(name)
-            shares.stairs(mc.values, edges, color=colour, label=label)
-            expected = np.where(mc.values > 0, mc.values, np.nan)
-            errors = np.sqrt(variance + np.diag(mc.covariance)) / expected
-            ratios.errorbar(centres, np.clip(data.values / expected, 0.62, 1.38), errors, fmt=".", color=colour)
-        ratios.axhline(1, color=GREY, linewidth=1)
-        ratios.set(ylim=(0.6, 1.4), xlabel=summary.label)
-        for panel in (shares, ratios):
-            panel.set_xticks(edges[1:-1], [f"{edge:g}" * (panel is ratios) for edge in summary.edges], fontsize=7)
-            panel.set_xlim(edges[0], edges[-1])
+def before_and_after(compared: Comparison) -> Figure:
+    """Draw each summary's histograms, and under them the data's ratio to Monte Carlo."""
+    figure, pairs = ratio_panels(len(compared.summaries), COLUMNS, height=3)
+    for number, ((upper, lower), (name, summary)) in enumerate(zip(pairs, compared.summaries.items(), strict=True)):
+        data, edges = _histogram(compared.data.only(name), summary), summary.drawn_edges
+        if summary.logarithmic:
+            upper.set(xscale="log", yscale="log")
+            lower.set_xticks(summary.edges[::2], [f"{edge:g}" for edge in summary.edges[::2]])
+            lower.xaxis.minorticks_off()
+        for means, label, colour in ((compared.before, "MC before", ORANGE), (compared.after, "MC after", BLUE)):
+            simulated = _histogram(means.only(name), summary)
+            draw_steps(upper, simulated, per_width=True, label=label, color=colour)
+            draw_ratio(lower, data, simulated, RATIOS, color=colour)
+        draw_measured(upper, data, per_width=True, label="data")
+        if summary.threshold is not None and edges[0] < summary.threshold < edges[-1]:
+            draw_threshold((upper, lower), summary.threshold, "the model's threshold")
+        lower.set(xlabel=summary.label, xlim=(edges[0], edges[-1]))
         if number % COLUMNS == 0:
-            shares.set_ylabel("share")
-            ratios.set_ylabel("data / MC")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-    for panel in axes:
-        if not panel.has_data():
-            panel.remove()
+            upper.set_ylabel("fraction / bin width")
+            lower.set_ylabel("data / MC")
+    legend_above(figure)
     return figure
+
+
+def _histogram(means: Means, summary: Summary) -> Histogram:
+    return from_bins(summary.drawn_edges, means.values, np.diag(means.covariance))

@@ -22,29 +22,46 @@ REPEAT_WITHIN = 300.0  # ns; a later pulse on a lit module counts as an afterpul
 class Summary(NamedTuple):
     label: str
     edges: tuple[float, ...]  # between the bins; the outer two are open
+    logarithmic: bool = False  # how it is drawn
+    threshold: float | None = None  # of the stage whose score it is
+
+    @property
+    def drawn_edges(self) -> Array:
+        """The open outer bins are drawn as wide as their neighbours."""
+        edges = np.log(self.edges) if self.logarithmic else np.array(self.edges, float)
+        widths = np.diff(edges) if len(edges) > 1 else [1.0]
+        edges = np.array([edges[0] - widths[0], *edges, edges[-1] + widths[-1]])
+        return np.exp(edges) if self.logarithmic else edges
 
 
 SUMMARIES = {
     "noise_hits": Summary("hits far from the light in time", (14, 18, 22, 26, 30, 34, 38, 44, 52)),
-    "noise_charge": Summary("charge of early hits, p.e.", (0.4, 0.6, 0.8, 1, 1.2, 1.4, 1.7, 2.2, 4)),
-    "lit_modules": Summary("lit modules", (9, 10, 12, 15, 20, 30)),
-    "lit_charge": Summary("charge of a lit module, p.e.", (0.7, 1.2, 2, 3, 5, 8, 15, 40)),
+    "noise_charge": Summary("charge of early hits, p.e.", (0.4, 0.6, 0.8, 1, 1.2, 1.4, 1.7, 2.2, 4), logarithmic=True),
+    "lit_modules": Summary("lit modules", (9, 10, 12, 15, 20, 30), logarithmic=True),
+    "lit_charge": Summary("charge of a lit module, p.e.", (0.7, 1.2, 2, 3, 5, 8, 15, 40), logarithmic=True),
     "lit_depth": Summary("z of a lit module, m", (-180, -90, 0, 90, 180)),
     "gap": Summary("gap between lit modules, m", (22, 37)),
-    "step": Summary("their time step, over a vertical muon's", (-1, -0.3, 0.3, 0.7, 0.9, 1.1, 1.3, 1.5, 2, 3)),
-    "bend": Summary("lateness between two neighbours, ns", (-80, -45, -25, -12, -5, -2, 2, 5, 12, 25, 45, 80)),
-    "dim_lateness": Summary("lateness after a brighter neighbour, ns", (-100, -60, -30, 0, 30, 60, 100, 150)),
+    "step": Summary("their time step / a vertical muon's", (-1, -0.3, 0.3, 0.7, 0.9, 1.1, 1.3, 1.5, 2, 3)),
+    "bend": Summary("delay against both neighbours, ns", (-80, -45, -25, -12, -5, -2, 2, 5, 12, 25, 45, 80)),
+    "dim_lateness": Summary("delay after a brighter neighbour, ns", (-100, -60, -30, 0, 30, 60, 100, 150)),
     "repeats": Summary("further pulses on a lit module", (1, 2, 3)),
     "afterpulses": Summary("much later pulses on a lit module", (1, 2)),
 }
 
 
-def is_selected(events: Events) -> Array:
-    return np.asarray(np.bincount(_lit_modules(events)[1] >> 32, minlength=len(events)) >= MIN_LIT)
+def selected(events: Events) -> Events:
+    """Return the events that light `MIN_LIT` modules. The hit column `lit` marks the first hit of each such module."""
+    hits, clustered = events.hits, np.flatnonzero(is_clustered(events))
+    ends = np.searchsorted(clustered, events.offsets)
+    middle = clustered[np.repeat((ends[:-1] + ends[1:]) // 2, np.diff(ends))]
+    clustered = clustered[np.abs(hits.t[clustered] - hits.t[middle]) < LIGHT_WITHIN]
+    lit = np.zeros(len(hits.t), bool)
+    lit[clustered[np.unique(_modules(events, clustered), return_index=True)[1]]] = True
+    return events.with_hits(lit=lit).take(events.count(lit) >= MIN_LIT)
 
 
 def histograms(events: Events) -> dict[str, Array]:
-    """For selected events: (events, bins) of each summary. An event's bins add up to 1, so a bright one counts once."""
+    """Return (events, bins) of each summary for `selected` events. Bins add up to 1, so a bright event counts once."""
     return {name: binned(rows, values, SUMMARIES[name], len(events)) for name, rows, values in _entries(events)}
 
 
@@ -55,21 +72,17 @@ def binned(rows: Array, values: Array, summary: Summary, n_events: int) -> Array
     return np.asarray(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), np.float32)
 
 
-def _lit_modules(events: Events) -> tuple[Array, Array, Array]:
-    """Each hit's module as a number that rises with event, string and z; the lit modules; and their first hits."""
-    hits, rows = events.hits, events.per_hit(np.arange(len(events)))
-    module = (rows << 32) + ((hits.string.astype(np.int64) & 0xFFFF) << 16) + np.rint(hits.z).astype(np.int64) + 0x8000
-    clustered = np.flatnonzero(is_clustered(events))
-    ends = np.searchsorted(clustered, events.offsets)
-    middle = clustered[((ends[:-1] + ends[1:]) // 2)[rows[clustered]]]
-    clustered = clustered[np.abs(hits.t[clustered] - hits.t[middle]) < LIGHT_WITHIN]
-    lit, first = np.unique(module[clustered], return_index=True)
-    return module, lit, clustered[first]
+def _modules(events: Events, which: Array | slice) -> Array:
+    """Return the modules of some hits, as numbers that rise with event, string and z."""
+    rows, string, z = events.per_hit(np.arange(len(events)))[which], events.hits.string[which], events.hits.z[which]
+    return np.asarray((rows << 32) + ((string.astype(np.int64) & 0xFFFF) << 16) + np.rint(z).astype(np.int64) + 0x8000)
 
 
 def _entries(events: Events) -> Iterator[tuple[str, Array, Array]]:
-    """Each summary's name, and for each of its entries the event and the value."""
-    module, lit, first = _lit_modules(events)
+    """Yield each summary's name, and for each of its entries the event and the value."""
+    module, first = _modules(events, slice(None)), np.flatnonzero(events.hits.lit)
+    first = first[np.argsort(module[first])]
+    lit = module[first]
     hits, each_event, rows = events.hits, np.arange(len(events)), lit >> 32
     q, t, z = (hits[name][first] for name in "qtz")
     n_lit = np.bincount(rows, minlength=len(events))

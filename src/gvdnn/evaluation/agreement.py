@@ -1,235 +1,190 @@
 """Measured events against simulated EAS, always after one and the same selection."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
-from scipy.stats import wasserstein_distance
+from matplotlib.axes import Axes
 
-from gvdnn.evaluation.drawing import STAGE_LABELS, add_legend, as_sample, counts, draw_band, draw_points
-from gvdnn.evaluation.separation import CURVE, needs
-from gvdnn.evaluation.study import LOGITS, Metrics, Study, Tally, classes_in
-from gvdnn.events.table import Array
-from gvdnn.pipeline.card import StageName
+from gvdnn.evaluation import distributions
+from gvdnn.evaluation.distributions import Distribution
+from gvdnn.evaluation.drawing import THRESHOLD_COLUMNS, threshold_cells
+from gvdnn.evaluation.evaluator import Evaluator
+from gvdnn.evaluation.judged import among
+from gvdnn.evaluation.names import logit_of, stage_label
+from gvdnn.evaluation.separation import CURVE, SampleSize
+from gvdnn.reports.estimates import draw_band, draw_points
 from gvdnn.reports.page import Block, Plot, Table
 from gvdnn.reports.style import GREY, RED, literal, panels
-from gvdnn.statistics.estimates import Proportion
-from gvdnn.statistics.tails import Scores, excess
+from gvdnn.samples.classes import CLASSES, EAS, MEASURED
+from gvdnn.statistics.estimates import UNLIKELY, Estimate, Proportion
+from gvdnn.statistics.tails import Scores, WorkingPoint, excess
 from gvdnn.statistics.thresholds import passes
 
-QUANTITIES = {
-    "eas_logit": "logit of the EAS suppression",
-    "hit_logit": "logit of a hit",
-    "n_signal_hits": "signal hits",
-    "nu_logit": "logit of the neutrino selection",
-}
-BINS = 40
-MOST_HITS = 80  # in the histogram; more are in its last bin
 EXCESS_TICKS = [0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 100, 1000]
 NAMED_RUNS = 24  # of more, the figure shows numbers
 
-Weighted = tuple[Array, Array]
 
+@dataclass(frozen=True)
+class ExcessPoint:
+    suppression: float
+    point: WorkingPoint  # set on the EAS
+    data: Proportion
+    excess: Estimate
+    differs: bool  # perfect Monte Carlo would be this far from 1 with a probability under `UNLIKELY`
 
-def measure(study: Study) -> Metrics:
-    samples, metrics = study.samples, Metrics(selection=study.common_cut, distributions={}, excess={})
-    tallies = classes_in(samples, ("eas", "nu_atm", "nu_cosm", "exp"))
-    metrics["distributions"]["common"] = _distributions(study, tallies, "common")
-    if "exp" not in samples or "eas" not in samples:
-        return metrics
-    pair = classes_in(samples, ("eas", "exp"))
-    metrics["reconstructed"] = [name for name, tally in pair.items() if tally.reconstructed]
-    if len(metrics["reconstructed"]) == len(pair):
-        metrics["distributions"]["quality"] = _distributions(study, pair, "quality")
-    for stage in study.event_stages:
-        eas, data = (tally.scores(stage, tally.rows.common) for tally in pair.values())
-        if len(eas) and len(data):
-            metrics["excess"][stage] = _excess(study, eas, data)
-            metrics["runs"] = _by_run(study, stage, eas)  # those of the last stage stay
-    return metrics
-
-
-def _values(study: Study, tally: Tally, cut: str) -> dict[str, Weighted]:
-    rows, values = tally.rows.only("weight", "n_signal_hits", *LOGITS.values()).take(tally.rows[cut]), {}
-    for name in (LOGITS[stage] for stage in study.event_stages):
-        values[name] = rows[name], rows.weight
-    if "noise_filter" in study.cards and len(events := getattr(tally, cut).events()):
-        values["n_signal_hits"] = rows.n_signal_hits, rows.weight
-        values["hit_logit"] = events.hits.logit, events.per_hit(events.rows.weight)
-    # After the quality cuts, the last stage has not scored the events in which the filter left too few hits.
-    usable = {name: np.isfinite(value) & (weight > 0) for name, (value, weight) in values.items()}
-    return {
-        name: (v[usable[name]], w[usable[name]].astype(float)) for name, (v, w) in values.items() if usable[name].any()
-    }
-
-
-def _distributions(study: Study, tallies: dict[str, Tally], cut: str) -> Metrics:
-    values, metrics = {name: _values(study, tally, cut) for name, tally in tallies.items()}, {}
-    for quantity in QUANTITIES:
-        names = [name for name in values if quantity in LOGITS.values() or name in ("eas", "exp")]
-        if not (samples := {name: values[name][quantity] for name in names if quantity in values[name]}):
-            continue
-        if quantity == "n_signal_hits":
-            edges = np.arange(0, MOST_HITS + 3, 2) - 0.5
-        else:
-            edges = np.histogram_bin_edges(
-                [float(end(v)) for v, _ in samples.values() for end in (np.min, np.max)], BINS
-            )
-        metrics[quantity] = {"edges": edges, "samples": {name: _histogram(*s, edges) for name, s in samples.items()}}
-        if "eas" in samples and "exp" in samples:
-            metrics[quantity] |= distances(samples["eas"], samples["exp"], logits=quantity != "n_signal_hits")
-    return metrics
-
-
-def _histogram(values: Array, weights: Array, edges: Array) -> Metrics:
-    values, shares = np.clip(values.astype(float), edges[0], edges[-1]), weights / weights.sum()
-    share, variance = (np.histogram(values, edges, weights=w)[0] for w in (shares, shares**2))
-    return {"entries": len(values), "share": share, "error": np.sqrt(variance)}
-
-
-def distances(first: Weighted, second: Weighted, logits: bool) -> dict[str, float]:
-    """Wasserstein's, between probabilities as in the paper, and Kolmogorov's, which rescaled logits do not change."""
-    values = [expit(v.astype(float)) if logits else v for v, _ in (first, second)]
-    _, place = np.unique(np.concatenate([first[0], second[0]]), return_inverse=True)
-    steps = np.bincount(place, np.concatenate([first[1] / first[1].sum(), -second[1] / second[1].sum()]))
-    return {
-        "wasserstein": float(wasserstein_distance(*values, first[1], second[1])),
-        "kolmogorov": float(np.abs(np.cumsum(steps)).max()),
-    }
-
-
-def _excess(study: Study, eas: Scores, data: Scores) -> Metrics:
-    def at(suppression: float) -> Metrics:
+    @classmethod
+    def at(cls, suppression: float, eas: Scores, data: Scores) -> Self:
         point = eas.working_point(1 / suppression)
         passing = data.above(point.threshold)
-        return {"suppression": suppression, "point": point, "data": passing, "excess": excess(passing, point)}
-
-    triggers = len(study.samples["eas"].rows.weight)
-    return {
-        "eas": {"selected": len(eas), "effective": eas.effective, "triggers": triggers},
-        "points": [at(suppression) for suppression in sorted(study.evaluation.suppressions)],
-        "curve": [row for row in map(at, CURVE[eas.effective > CURVE]) if not row["point"].needed],
-    }
+        widest = excess(passing, point, UNLIKELY / 2)
+        return cls(suppression, point, passing, excess(passing, point), not widest.low <= 1 <= (widest.high or np.inf))
 
 
-def _by_run(study: Study, stage: StageName, eas: Scores) -> Metrics:
-    tally, suppression = study.samples["exp"], study.evaluation.run_suppression
-    point, rows = eas.working_point(1 / suppression), tally.rows
-    above = rows.common & passes(rows[LOGITS[stage]], point.threshold)
-    passed, selected = (np.bincount(rows.run[which], minlength=len(tally.runs)) for which in (above, rows.common))
-    clusters = np.array([cluster for _, cluster in tally.runs])
-
-    def group(name: str, which: Any) -> Metrics:
-        share = Proportion.of(passed[which].sum(), selected[which].sum())
-        return {"name": name, "data": share, "excess": excess(share, point)}
-
-    return {
-        "stage": stage,
-        "suppression": suppression,
-        "point": point,
-        "runs": [group(name, number) for (name, _), number in sorted(tally.runs.items())],
-        "clusters": [group(f"cluster {number}", clusters == number) for number in np.unique(clusters[clusters >= 0])],
-    }
+@dataclass(frozen=True)
+class Excess:
+    eas: SampleSize
+    points: list[ExcessPoint]
+    curve: list[ExcessPoint]
 
 
-def blocks(metrics: Metrics) -> Iterator[Block]:
-    if metrics["excess"]:
-        yield from _excess_blocks(metrics["excess"], metrics["selection"])
-        if len(metrics["runs"]["runs"]) > 1:
-            yield from _run_blocks(metrics["runs"])
-    cuts, rows = {"common": metrics["selection"], "quality": "the ten quality cuts"}, []
-    for cut, quantities in metrics["distributions"].items():
-        if quantities:
-            yield _histograms(cut, cuts[cut], quantities)
-        for quantity, found in quantities.items():
-            if "wasserstein" in found:
-                entries = (f"{found['samples'][name]['entries']:,}" for name in ("eas", "exp"))
-                numbers = f"{found['wasserstein']:.4f}", f"{found['kolmogorov']:.4f}", *entries
-                rows.append((cuts[cut], QUANTITIES[quantity].replace("logit", "score"), *numbers))
+@dataclass(frozen=True)
+class GroupExcess:
+    name: str
+    data: Proportion
+    excess: Estimate
+
+
+@dataclass(frozen=True)
+class ExcessByRun:
+    stage: str
+    suppression: float
+    point: WorkingPoint
+    runs: list[GroupExcess]
+    clusters: list[GroupExcess]
+
+
+@dataclass(frozen=True)
+class Agreement:
+    selection: str
+    distributions: dict[str, dict[str, Distribution]]  # by cut, and then by column
+    excess: dict[str, Excess]  # by stage
+    reconstructed: list[str] | None = None  # those of the two samples that have the standard reconstruction
+    runs: ExcessByRun | None = None  # in the last stage
+
+
+def measure(model: Evaluator) -> Agreement:
+    by_cut = {"common": distributions.measure(model, among(model.samples, *CLASSES, MEASURED), "common")}
+    if len(pair := among(model.samples, EAS, MEASURED)) < 2:
+        return Agreement(model.common_cut, by_cut, {})
+    reconstructed = [name for name, sample in pair.items() if sample.reconstructed]
+    if len(reconstructed) == len(pair):
+        by_cut["quality"] = distributions.measure(model, pair, "quality")
+    by_stage = {}
+    for stage in model.event_stages:
+        eas, data = (sample.scores(stage, "common") for sample in pair.values())
+        if len(eas) and len(data):
+            points = [ExcessPoint.at(suppression, eas, data) for suppression in sorted(model.settings.suppressions)]
+            curve = [ExcessPoint.at(suppression, eas, data) for suppression in CURVE[eas.effective > CURVE]]
+            size = SampleSize(len(eas), eas.effective, len(pair[EAS].rows.weight))
+            by_stage[stage] = Excess(size, points, [row for row in curve if not row.point.needed])
+    runs = _by_run(model, next(reversed(by_stage))) if by_stage else None
+    return Agreement(model.common_cut, by_cut, by_stage, reconstructed, runs)
+
+
+def _by_run(model: Evaluator, stage: str) -> ExcessByRun:
+    data, suppression = model.samples[MEASURED], model.settings.run_suppression
+    point, rows = model.samples[EAS].scores(stage, "common").working_point(1 / suppression), data.rows
+    above = rows.common & passes(rows[logit_of(stage)], point.threshold)
+    passed, selected = (np.bincount(rows.run[which], minlength=len(data.runs)) for which in (above, rows.common))
+    clusters = np.array([cluster for _, cluster in data.runs])
+
+    def group(name: str, which: Any) -> GroupExcess:
+        passing = Proportion.of(passed[which].sum(), selected[which].sum())
+        return GroupExcess(name, passing, excess(passing, point))
+
+    runs = [group(name, number) for (name, _), number in sorted(data.runs.items())]
+    by_cluster = [group(f"cluster {number}", clusters == number) for number in np.unique(clusters[clusters >= 0])]
+    return ExcessByRun(stage, suppression, point, runs, by_cluster)
+
+
+def blocks(found: Agreement) -> Iterator[Block]:
+    if found.excess:
+        yield from _excess_blocks(found.excess, found.selection)
+    if found.runs and len(found.runs.runs) > 1:
+        yield from _run_blocks(found.runs)
+    cuts, rows = {"common": found.selection, "quality": "the ten quality cuts"}, []
+    for cut, by_column in found.distributions.items():
+        if by_column:
+            yield distributions.plot(cut, cuts[cut], list(by_column.values()))
+        for one in by_column.values():
+            if one.kolmogorov is not None:
+                entries = (f"{one.samples[name].entries:,}" for name in (EAS, MEASURED))
+                rows.append((cuts[cut], one.label, f"{one.wasserstein:.4f}", f"{one.kolmogorov:.4f}", *entries))
     caption = (
-        "Distances between EAS and data. Wasserstein's is between probabilities, as in the paper, and changes if "
-        "logits are rescaled. Compare models by Kolmogorov's, which does not."
+        "Distances between the distributions of EAS and of data. Wasserstein's is between probabilities, as in the "
+        "paper, and changes if logits are rescaled. Compare models by Kolmogorov's, which does not."
     )
     yield Table(caption, ("after", "quantity", "Wasserstein", "Kolmogorov", "in EAS", "in data"), rows)
-    if len(metrics.get("reconstructed", [])) == 1:
+    if len(found.reconstructed or ()) == 1:
         yield "The ten quality cuts are not applied: only one of data.eas and data.exp has the standard reconstruction."
 
 
-def _excess_blocks(stages: Metrics, selection: str) -> Iterator[Block]:
+def _excess_blocks(stages: dict[str, Excess], selection: str) -> Iterator[Block]:
     figure, axes = panels(1, len(stages), height=3.2)
     rows = []
-    for panel, (stage, numbers) in zip(axes, stages.items(), strict=True):
-        draw_excess(panel, stage, numbers, color=RED, label="data / EAS")
-        add_legend(panel, loc="upper left")
-        for row in numbers["points"]:
-            point = row["point"]
-            found = (f"{row['excess']:.2f}", counts(row["data"]), counts(point.passing))
-            rows.append((STAGE_LABELS[stage], f"{row['suppression']:,.0f}", *found))
-            if point.needed:
-                rows[-1] = (*rows[-1][:2], "unknown", "", needs(row, numbers["eas"]))
+    for panel, (stage, found) in zip(axes, stages.items(), strict=True):
+        draw_excess(panel, stage, found, color=RED)
+        for row in found.points:
+            heading = stage_label(stage), f"{row.suppression:,.0f}"
+            if row.point.needed:
+                rows.append((*heading, "", "", "unknown", "", found.eas.lack(row.point)))
                 break
+            counts = row.data.as_counts(), row.point.passing.as_counts()
+            rows.append((*heading, *threshold_cells(row.point.threshold), f"{row.excess:.2f}", *counts))
     caption = (
-        f"The excess: the share of data above a threshold over that of simulated EAS, both after {selection}. "
-        "True neutrinos in the data add to it."
+        "The excess, which is the fraction of data above a threshold divided by that of simulated EAS, both after "
+        f"{selection}. Perfect Monte Carlo gives 1, and true neutrinos in the data add to it."
     )
     yield Plot("excess", caption, figure)
-    yield Table("The excess at fixed working points.", ("stage", "suppression", "excess", "data", "EAS"), rows)
+    caption = "The excess of data over simulated EAS, at the threshold that gives each suppression of the EAS."
+    yield Table(caption, ("stage", "suppression", *THRESHOLD_COLUMNS, "excess", "data", "EAS"), rows)
 
 
-def draw_excess(axes: Any, stage: str, numbers: Metrics, **style: Any) -> None:
-    if curve := numbers["curve"]:
-        draw_band(axes, [row["suppression"] for row in curve], [row["excess"] for row in curve], **style)
+def draw_excess(axes: Axes, stage: str, found: Excess, **style: Any) -> None:
+    if found.curve:
+        draw_band(axes, [row.suppression for row in found.curve], [row.excess for row in found.curve], **style)
         axes.set_xscale("log")
         axes.update_datalim([(1, 1), (100, 1)])  # two decades have ticks to read
     axes.axhline(1, color=GREY, linewidth=1)
-    axes.set(xlabel="working point: suppression of simulated EAS", ylabel="excess", title=STAGE_LABELS[stage])
-    axes.set_yscale("log")
+    axes.set(xlabel="suppression of simulated EAS", ylabel="excess, data / EAS", title=stage_label(stage), yscale="log")
     axes.set_yticks(EXCESS_TICKS, [f"{tick:g}" for tick in EXCESS_TICKS])
     axes.minorticks_off()
     drawn = np.concatenate([line.get_ydata() for line in axes.lines])  # of every model so far
     axes.set_ylim(min(0.4, drawn[drawn > 0].min() / 1.5), max(6, 1.5 * drawn.max()))
 
 
-def _run_blocks(numbers: Metrics) -> Iterator[Block]:
-    if numbers["point"].needed:
+def _run_blocks(found: ExcessByRun) -> Iterator[Block]:
+    if found.point.needed:
         yield "There are too few EAS for run_suppression, so runs are not compared."
         return
-    groups = {kind: numbers[kind] for kind in ("runs", "clusters") if numbers[kind]}
+    groups = {kind: rows for kind, rows in (("runs", found.runs), ("clusters", found.clusters)) if rows}
     figure, axes = panels(1, len(groups), sharey=True, width_ratios=[3, 1][: len(groups)])
     for panel, (kind, rows) in zip(axes, groups.items(), strict=True):
         places = np.arange(1, len(rows) + 1)
-        draw_points(panel, places, [row["excess"] for row in rows], color=RED)
+        draw_points(panel, places, [row.excess.limit_if_zero() for row in rows], color=RED)
         panel.axhline(1, color=GREY, linewidth=1)
-        panel.set(xlim=(0.3, len(rows) + 0.7), xlabel=f"{kind}, in the table's order" * (len(rows) > NAMED_RUNS))
-        if len(rows) <= NAMED_RUNS:
-            labels = [literal(row["name"][-24:]) for row in rows]
+        panel.set_xlim(0.3, len(rows) + 0.7)
+        if len(rows) > NAMED_RUNS:
+            panel.set_xlabel(f"{kind}, in the table's order")
+        else:
+            labels = [literal(PurePath(row.name).name[-24:]) for row in rows]
             panel.set_xticks(places, labels, rotation=45, ha="right", fontsize="small")
-    axes[0].set(ylabel="excess", title=STAGE_LABELS[numbers["stage"]])
-    at = f"at a suppression of {numbers['suppression']:,.0f}"
+    axes[0].set(ylabel="excess, data / EAS", title=stage_label(found.stage))
+    at = f"at a suppression of {found.suppression:,.0f}"
     caption = f"The excess by run and cluster, {at}. All points share one sample of EAS, and so part of their error."
     yield Plot("excess_by_run", caption, figure)
-    cells = [(row["name"], f"{row['excess']:.2f}", counts(row["data"])) for rows in groups.values() for row in rows]
+    cells = [(row.name, f"{row.excess:.2f}", row.data.as_counts()) for rows in groups.values() for row in rows]
     yield Table(f"The excess of each run and cluster, {at}", ("", "excess", "data"), cells, folded=True)
-
-
-def _histograms(cut: str, described: str, quantities: Metrics) -> Plot:
-    columns = min(len(quantities), 2)
-    figure, axes = panels(-(-len(quantities) // columns), columns, height=3)
-    for panel, (quantity, found) in zip(axes, quantities.items(), strict=False):
-        edges = found["edges"]
-        for name, histogram in found["samples"].items():
-            share = np.where(histogram["share"] > 0, histogram["share"], np.nan)
-            if name == "exp":
-                centres = (edges[:-1] + edges[1:]) / 2
-                panel.errorbar(centres, share, histogram["error"], fmt=".", elinewidth=0.8, **as_sample(name))
-            else:
-                panel.stairs(histogram["share"], edges, **as_sample(name))
-        panel.set(xlabel=QUANTITIES[quantity], ylabel="share in the bin", yscale="log")
-        shares = np.concatenate([histogram["share"] for histogram in found["samples"].values()])
-        panel.set_ylim(max(shares[shares > 0].min() / 2, 1e-9), 4)
-        add_legend(panel, ncols=4, loc="upper center", columnspacing=1, handlelength=1.2)
-    for unused in axes[len(quantities) :]:
-        unused.remove()
-    figures = "figures 12 and 15" if cut == "common" else "figure 7"
-    return Plot(f"scores_{cut}", f"Scores and signal hits after {described} (the paper's {figures}).", figure)

@@ -1,157 +1,217 @@
 """The candidates in the measured events, and what the model makes of candidates that others have found."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.stats import pearsonr
 
 from gvdnn.evaluation.display import event_display
-from gvdnn.evaluation.drawing import STAGE_LABELS, add_legend, as_sample
-from gvdnn.evaluation.study import LOGITS, NUMBERS, TEXTS, Metrics, Study
+from gvdnn.evaluation.evaluator import NUMBERS, TEXTS, Evaluator
+from gvdnn.evaluation.names import KNOWN, logit_of, stage_label, style_of
 from gvdnn.events.prepare import prepare
-from gvdnn.events.table import FEATURES, Events
+from gvdnn.events.table import FEATURES, Array, Columns, Events
+from gvdnn.pipeline.predictions import SIGNAL_COUNTS
 from gvdnn.pipeline.status import Status
 from gvdnn.reconstruction.track_fit import angles_of, fit_tracks
+from gvdnn.reports.histograms import draw_steps, draw_threshold
 from gvdnn.reports.page import Block, Plot, Table
-from gvdnn.reports.style import GREY, panels
+from gvdnn.reports.results import INLINE
+from gvdnn.reports.style import legend_above, panels
+from gvdnn.samples.classes import MEASURED
+from gvdnn.samples.sample import SIMULATOR
+from gvdnn.statistics.histograms import from_bins, histogram
 
 PAIR_BUDGET = 5e7  # of hits, over all trials on one event: every hit is tried up to 368 hits
+UNFOLDED = 10  # a longer list opens on a click
 
 
-def measure(study: Study) -> Metrics:
-    metrics: Metrics = {}
-    if "nu_selection" in study.cards and "exp" in study.samples:
-        tally = study.samples["exp"]
-        metrics["measured"] = _listing(study, tally.listed.events(), study.evaluation.sheets)
-        metrics["total"] = np.sum(tally.rows.status == Status.candidate)
-    if "known" in study.samples:
-        tally = study.samples["known"]
-        metrics["known"] = _listing(study, tally.listed.events(), sheets=0)
-        metrics["known_logits"] = {
-            stage: {"threshold": study.cards[stage].threshold.logit, "histogram": np.histogram(logits, 30)}
-            for stage in study.event_stages
-            if len(logits := tally.rows[LOGITS[stage]][np.isfinite(tally.rows[LOGITS[stage]])].astype(float))
-        }
-    return metrics
+@dataclass(frozen=True)
+class HitRemoval:
+    """What the whole cascade makes of a candidate without each of its hits in turn."""
+
+    hits: int
+    tried: int
+    overturning: Array  # the hits without which it is no candidate
+    lowest_nu_logit: float
 
 
-def _listing(study: Study, events: Events, sheets: int) -> list[Metrics]:
+@dataclass(frozen=True)
+class ListedEvent:
+    """Numbers that are not known are -1 or NaN. The last three fields are for the events that have a sheet."""
+
+    source: str | None
+    event_id: object
+    origin: str | None
+    entry: int
+    season: int
+    cluster: int
+    run: int
+    time_ns: int
+    n_signal_hits: int
+    n_signal_strings: int
+    logits: dict[str, float] = field(metadata=INLINE)  # by column
+    status: str
+    zenith: float  # of the fitted track, degrees
+    azimuth: float
+    time: str | None
+    r2: float | None
+    without_one_hit: HitRemoval | None = None
+    track: Array | None = None
+    hits: Columns | None = None
+
+    @property
+    def where(self) -> str:
+        parts = [self.source or SIMULATOR]
+        parts += [
+            f"{name} {number}" for name, number in (("entry", self.entry), ("cluster", self.cluster)) if number >= 0
+        ]
+        parts += [
+            f"{name} {text}" for name, text in (("id", self.event_id), ("truly", self.origin)) if text is not None
+        ]
+        return ", ".join(parts)
+
+
+@dataclass(frozen=True)
+class KnownLogits:
+    threshold: float
+    histogram: tuple[Array, Array]  # counts and edges
+
+
+@dataclass(frozen=True)
+class Candidates:
+    total: int | None = None
+    measured: list[ListedEvent] | None = None  # from the highest logit down
+    known: list[ListedEvent] | None = None  # from the least neutrino-like up
+    known_logits: dict[str, KnownLogits] | None = None  # by stage
+
+
+def measure(model: Evaluator) -> Candidates:
+    found = Candidates()
+    if model.last_stage and (data := model.samples.get(MEASURED)):
+        total = int(np.sum(data.rows.status == Status.candidate))
+        found = Candidates(total, _listing(model, data.listed.events(), model.settings.sheets))
+    if known := model.samples.get(KNOWN):
+        by_stage = {}
+        for stage in model.event_stages:
+            logits = known.rows[logit_of(stage)].astype(float)
+            if len(logits := logits[np.isfinite(logits)]):
+                edges = np.histogram_bin_edges(logits, 30)
+                counts = histogram(logits, edges).values().astype(int)
+                by_stage[stage] = KnownLogits(model.cards[stage].threshold.logit, (counts, edges))
+        found = replace(found, known=_listing(model, known.listed.events(), sheets=0), known_logits=by_stage)
+    return found
+
+
+def _listing(model: Evaluator, events: Events, sheets: int) -> list[ListedEvent]:
     if not len(events):
         return []
-    signal = study.signal(events) if "noise_filter" in study.cards else np.zeros(events.offsets[-1], bool)
-    events = events.with_hits(kept=signal)
-    tracks = fit_tracks(events.keep_hits(signal))
-    listing = []
-    for number, (track, zenith, azimuth) in enumerate(zip(tracks, *angles_of(tracks), strict=True)):
-        event = events.take(np.array([number]))
-        row = {name: column[0] for name, column in event.rows.only(*TEXTS, *NUMBERS, *LOGITS.values()).items()}
-        row |= {name: event.rows[name][0] for name in ("n_signal_hits", "n_signal_strings")}
-        row |= {"status": Status(event.rows.status[0]).name, "zenith": zenith, "azimuth": azimuth}
-        row |= {"time": _time_stamp(event), "r2": r_squared(event.keep_hits(event.hits.kept))}
-        if number < sheets:
+    events = events.with_hits(kept=model.kept_hits(events))
+    tracks = fit_tracks(events.keep_hits(events.hits.kept))
+    listing: list[ListedEvent] = []
+    for event, track, zenith, azimuth in zip(events.chunks(1), tracks, *angles_of(tracks), strict=True):
+        row = {name: column[0] for name, column in event.rows.items()}
+        listed = ListedEvent(
+            **{name: row[name] for name in (*TEXTS, *NUMBERS, *SIGNAL_COUNTS)},
+            logits={column: row[column] for column in model.logits.values()},
+            status=Status(row["status"]).name,
+            zenith=zenith,
+            azimuth=azimuth,
+            time=f"{np.datetime64(int(row['time_ns']), 'ns')}Z" if row["time_ns"] >= 0 else None,
+            r2=r_squared(event.keep_hits(event.hits.kept)),
+        )
+        if len(listing) < sheets:
             hits = event.hits.only(*FEATURES, "string", "logit", "kept")
-            row |= {"without_one_hit": without_one_hit(study, event), "track": track, "hits": hits}
-        listing.append(row)
+            listed = replace(listed, without_one_hit=without_one_hit(model, event), track=track, hits=hits)
+        listing.append(listed)
     return listing
 
 
-def _time_stamp(event: Events) -> str | None:
-    time = event.rows.time_ns[0]
-    return f"{np.datetime64(int(time), 'ns')}Z" if time >= 0 else None
-
-
 def r_squared(event: Events) -> float | None:
-    """Of time against depth. It is near 1 for a steep track, and small for a cascade, a bundle or a level track."""
+    """Return r² of time against depth: near 1 for a steep track, small for a cascade, a bundle or a level track."""
     t, z = event.hits.t.astype(float), event.hits.z.astype(float)
     return float(pearsonr(t, z).statistic ** 2) if len(t) > 2 and np.ptp(t) > 0.01 and np.ptp(z) > 0.01 else None
 
 
-def without_one_hit(study: Study, event: Events) -> Metrics:
-    """The whole cascade again, without each hit in turn. Of a large event, the hits with the highest logits."""
+def without_one_hit(model: Evaluator, event: Events) -> HitRemoval:
+    """Of a large event, only the hits with the highest logits are tried."""
+    assert model.last_stage
     n_hits = len(event.hits.t)
     removed = np.argsort(-event.hits.logit)[: max(int(PAIR_BUDGET / n_hits**2), 1)]
     copies = Events(event.offsets, event.hits.only(*FEATURES, "string"), event.rows.only("key")).take(0 * removed)
     copies = copies.keep_hits(copies.hit_numbers() != copies.per_hit(removed))
-    verdicts = study.pipeline.judge(prepare(copies), cascade=False)
-    return {
-        "hits": n_hits,
-        "tried": len(removed),
-        "overturning": np.sort(removed[verdicts.status != Status.candidate]),
-        "lowest_nu_logit": np.fmin.reduce(verdicts.rows.nu_logit),
-    }
+    verdicts = model.pipeline.judge(prepare(copies), cascade=False)
+    lowest = np.fmin.reduce(verdicts.rows[logit_of(model.last_stage)])
+    return HitRemoval(n_hits, len(removed), np.sort(removed[verdicts.status != Status.candidate]), lowest)
 
 
-def blocks(metrics: Metrics) -> Iterator[Block]:
-    if "known" in metrics:
-        yield from _known(metrics)
-    if "measured" not in metrics:
+def blocks(found: Candidates) -> Iterator[Block]:
+    if found.known_logits:
+        yield _known_scores(found.known_logits)
+    if found.known:
+        yield _table("The known candidates, from the least neutrino-like up", found.known)
+    if found.total is None or found.measured is None:
         return
-    listing = metrics["measured"]
-    sheets = sum("hits" in row for row in listing)
-    more = f" The highest {len(listing):,} are listed, and {sheets:,} have a sheet." * int(sheets < metrics["total"])
-    yield f"Candidates among the evaluated data: {metrics['total']:,}.{more}"
-    yield _table("Candidates in the data, from the highest logit down", listing, folded=len(listing) > 10)
-    for number, row in enumerate(listing, 1):
-        if "hits" in row:
-            yield Plot(f"candidate_{number}", _sheet(number, row), event_display(row))
+    sheets = [plot for number, event in enumerate(found.measured, 1) if (plot := _sheet(number, event))]
+    text = f"Candidates among the evaluated data: {found.total:,}."
+    if len(sheets) < found.total:
+        text += f" The highest {len(found.measured):,} are listed, and {len(sheets):,} have a sheet."
+    yield text
+    if found.measured:
+        yield _table("The candidates in the data, from the highest logit down", found.measured)
+    yield from sheets
 
 
-def _where(row: Metrics) -> str:
-    parts = [row["source"] or "simulator", *(f"{name} {row[name]}" for name in ("entry", "cluster") if row[name] >= 0)]
-    parts += [
-        f"{label} {row[name]}" for name, label in (("event_id", "id"), ("origin", "truly")) if row[name] is not None
-    ]
-    return ", ".join(parts)
+def _known_scores(stages: dict[str, KnownLogits]) -> Plot:
+    figure, axes = panels(1, len(stages), height=2.9)
+    for panel, (stage, found) in zip(axes, stages.items(), strict=True):
+        counts, edges = found.histogram
+        draw_steps(panel, from_bins(edges, counts), **style_of(KNOWN))
+        draw_threshold([panel], found.threshold, "the model's threshold")
+        panel.set(xlabel=f"logit of the {stage_label(stage)}", ylabel="events")
+    legend_above(figure)
+    return Plot("known", "The scores of the known candidates. The cut flow counts how many pass each stage.", figure)
 
 
 def _number(value: float | None, spec: str) -> str:
     return "" if value is None or np.isnan(value) else f"{value:{spec}}"
 
 
-def _table(caption: str, listing: list[Metrics], folded: bool) -> Table:
-    header = ("", "status", "EAS logit", "nu logit", "hits", "strings", "zenith", "azimuth", "r²", "time", "event")
+def _table(caption: str, listing: list[ListedEvent]) -> Table:
+    header = ("", "status", *listing[0].logits, "hits", "strings", "zenith, °", "azimuth, °", "r²", "time", "event")
     rows = [
         (
             number,
-            row["status"],
-            *(_number(row[name], ".2f") for name in LOGITS.values()),
-            *(row[name] if row[name] >= 0 else "" for name in ("n_signal_hits", "n_signal_strings")),
-            *(_number(row[name], ".1f") for name in ("zenith", "azimuth")),
-            _number(row["r2"], ".2f"),
-            row["time"] or "",
-            _where(row),
+            event.status,
+            *(_number(logit, ".2f") for logit in event.logits.values()),
+            *(count if count >= 0 else "" for count in (event.n_signal_hits, event.n_signal_strings)),
+            *(_number(angle, ".1f") for angle in (event.zenith, event.azimuth)),
+            _number(event.r2, ".2f"),
+            event.time or "",
+            event.where,
         )
-        for number, row in enumerate(listing, 1)
+        for number, event in enumerate(listing, 1)
     ]
-    return Table(caption, header, rows, folded)
+    return Table(caption, header, rows, folded=len(listing) > UNFOLDED)
 
 
-def _sheet(number: int, row: Metrics) -> str:
-    trial = row["without_one_hit"]
-    tried = f"its {trial['hits']} hits" if trial["tried"] == trial["hits"] else f"the {trial['tried']} hits tried"
-    if len(trial["overturning"]):
-        stability = f"Removing one hit overturns it for {len(trial['overturning'])} of {tried}, which are ringed."
+def _sheet(number: int, event: ListedEvent) -> Plot | None:
+    if not (trial := event.without_one_hit):
+        return None
+    assert event.hits
+    assert event.track is not None
+    tried = f"its {trial.hits} hits" if trial.tried == trial.hits else f"the {trial.tried} hits tried"
+    if len(trial.overturning):
+        stability = f"Removing one hit overturns it for {len(trial.overturning)} of {tried}, which are ringed."
     else:
         stability = (
-            f"It stays a candidate without any one of {tried}, at a logit of {trial['lowest_nu_logit']:.2f} or more."
+            f"It stays a candidate without any one of {tried}, at a logit of {trial.lowest_nu_logit:.2f} or more."
         )
-    logits = [f"{STAGE_LABELS[s]} {row[name]:.2f}" for s, name in LOGITS.items() if np.isfinite(row[name])]
-    return (
-        f"Candidate {number}: {_where(row)}; {row['time'] or 'no time stamp'}. Logits: {', '.join(logits)}. "
-        f"{row['n_signal_hits']} signal hits on {row['n_signal_strings']} strings. The fitted track moves to zenith "
-        f"{row['zenith']:.1f}° ({'up' if row['zenith'] < 90 else 'down'}-going) and azimuth {row['azimuth']:.1f}°. "
-        f"r² of time against depth: {_number(row['r2'], '.2f') or 'none'}. {stability}"
+    logits = ", ".join(f"{column} {logit:.2f}" for column, logit in event.logits.items() if np.isfinite(logit))
+    caption = (
+        f"Candidate {number}: {event.where}; {event.time or 'no time stamp'}; {logits}. "
+        f"It has {event.n_signal_hits} signal hits on {event.n_signal_strings} strings. The fitted track moves to "
+        f"zenith {event.zenith:.1f}° ({'up' if event.zenith < 90 else 'down'}-going) and azimuth {event.azimuth:.1f}°. "
+        f"r² of time against depth: {_number(event.r2, '.2f') or 'none'}. {stability}"
     )
-
-
-def _known(metrics: Metrics) -> Iterator[Block]:
-    if stages := metrics["known_logits"]:
-        figure, axes = panels(1, len(stages), height=2.8)
-        for panel, (stage, found) in zip(axes, stages.items(), strict=True):
-            panel.stairs(*found["histogram"], **as_sample("known"))
-            panel.axvline(found["threshold"], color=GREY, linestyle="--", label="the model's threshold")
-            panel.set(xlabel=f"logit of the {STAGE_LABELS[stage]}", ylabel="events")
-            add_legend(panel)
-        caption = "The scores of the known candidates. The cut flow counts how many pass each stage."
-        yield Plot("known", caption, figure)
-    yield _table("Known candidates, from the least neutrino-like up", metrics["known"], len(metrics["known"]) > 10)
+    return Plot(f"candidate_{number}", caption, event_display(event.hits, event.track, trial.overturning))

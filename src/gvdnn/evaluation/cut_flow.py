@@ -1,71 +1,129 @@
 """Every sample from the trigger through all stages, and the numbers of events to expect."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
-from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS, percent
-from gvdnn.evaluation.study import Metrics, Study, Tally
+import numpy as np
+
+from gvdnn.evaluation.evaluator import Evaluator
+from gvdnn.evaluation.judged import JudgedSample
+from gvdnn.evaluation.names import KNOWN, label_of
 from gvdnn.pipeline.cascade import MAX_HITS
 from gvdnn.pipeline.status import Status
+from gvdnn.reports.estimates import percent
 from gvdnn.reports.page import Block, Table
+from gvdnn.reports.results import OR_EMPTY
+from gvdnn.samples.classes import CLASSES, EAS, SIGNALS
+from gvdnn.statistics.cut_flow import CutFlow, at_the_end, weighted_flow
 from gvdnn.statistics.estimates import Estimate, Proportion
 
+DAY = 86_400  # s
 
-def measure(study: Study) -> Metrics:
-    flows = {name: flow_of(study, tally) for name, tally in study.samples.items()}
-    triggers = study.evaluation.exposure.triggers
-    finals = {name: [*flows[name].values()][-1] for name in triggers if name in flows}
-    return {
-        "flows": flows,
-        "expected": expected(finals, triggers) if triggers and len(finals) == len(triggers) else {},
+
+@dataclass(frozen=True)
+class Expected:
+    """The events that pass every cut in some live time, if data behaves like the Monte Carlo."""
+
+    triggers: dict[str, float]  # by class
+    classes: dict[str, Estimate]
+    neutrinos: Estimate
+    background: Estimate  # of EAS alone
+    purity: Estimate
+
+
+@dataclass(frozen=True)
+class CutFlows:
+    flows: dict[str, CutFlow]  # by sample
+    selection: str  # the one that data and MC share
+    of_selected: dict[str, Proportion]  # the events with that selection that pass every cut
+    per_day: Expected | None = field(metadata=OR_EMPTY)
+    rates_from_live_time: list[str]  # the classes whose rate of triggers is not a setting
+    live_days: float | None
+    expected: Expected | None = field(metadata=OR_EMPTY)  # in those days
+
+
+def measure(model: Evaluator) -> CutFlows:
+    flows = {name: flow_of(model, sample) for name, sample in model.samples.items()}
+    of_selected = {
+        name: Proportion.weighted(rows.common & (rows.status >= Status.candidate), rows.weight, rows.common)
+        for name, rows in ((name, sample.rows) for name, sample in model.samples.items())
     }
+    rates, days = model.trigger_rates, model.settings.exposure.live_days
+
+    def expected_in(days: float | None) -> Expected | None:
+        if not (days and EAS in rates and rates.keys() & SIGNALS):
+            return None
+        triggers = {name: rate * DAY * days for name, rate in rates.items()}
+        return expected({name: at_the_end(flows[name]) for name in rates}, triggers)
+
+    measured = [name for name in rates if name not in model.settings.exposure.given]
+    return CutFlows(flows, model.common_cut, of_selected, expected_in(1), measured, days, expected_in(days))
 
 
-def flow_of(study: Study, tally: Tally) -> dict[str, Proportion]:
-    """The weighted share of the triggers that is left after each cut."""
-    cuts = {f"1 to {MAX_HITS:,} hits": Status.too_many_hits}
-    if "eas_suppression" in study.cards:
-        cuts[STAGE_LABELS["eas_suppression"]] = Status.eas_suppressed
-    left = {cut: tally.rows.status > status for cut, status in cuts.items()}
-    if study.selection:
-        left[study.common_cut] = (tally.rows.status > Status.eas_suppressed) & tally.rows.common
-    if "nu_selection" in study.cards:
-        left[STAGE_LABELS["nu_selection"]] = tally.rows.status == Status.candidate
-    return {cut: Proportion.weighted(passed, tally.rows.weight) for cut, passed in left.items()}
+def flow_of(model: Evaluator, sample: JudgedSample) -> CutFlow:
+    """Return the weighted fraction of the triggers that is left after each cut."""
+    rows, cuts = sample.rows, {Status.too_many_hits: f"1 to {MAX_HITS:,} hits"}
+    cuts |= {status: cut for status, cut in model.pipeline.cuts.items() if status > Status.too_many_hits}
+    statuses = rows.status
+    if model.selection and Status.too_few_signal_hits not in cuts:  # no later stage makes the noise filter's selection
+        cuts = dict(sorted((cuts | {Status.too_few_signal_hits: model.common_cut}).items()))
+        statuses = np.where(rows.common, statuses, np.minimum(statuses, Status.too_few_signal_hits))
+    return weighted_flow(cuts, statuses, rows.weight)
 
 
-def expected(finals: dict[str, Proportion], triggers: dict[str, float]) -> Metrics:
+def expected(passing: dict[str, Proportion], triggers: dict[str, float]) -> Expected:
     """The ends of sums and of the purity are those of their terms taken together, which errs on the wide side."""
-
-    def total(names: list[str]) -> Estimate:
-        value, low, high = (
-            sum(triggers[name] * (getattr(finals[name], end) or 0) for name in names)
-            for end in ("value", "low", "high")
-        )
-        return Estimate(value or None, low, high)
-
-    signal, background = total([name for name in finals if name != "eas"]), total(["eas"])
+    classes = {name: passing[name].times(number).limit_if_zero() for name, number in triggers.items()}
+    signal, background = _sum(classes[name] for name in classes if name in SIGNALS), classes[EAS]
 
     def purity(neutrinos: float | None, eas: float | None) -> float | None:
-        return neutrinos / (neutrinos + (eas or 0)) if neutrinos else None
+        return neutrinos / (neutrinos + eas) if neutrinos and eas else None
 
-    value = purity(signal.value, background.value) if background.value else None
-    ends = purity(signal.low, background.high) or 0, purity(signal.high, background.low) if background.low else None
-    return {"triggers": triggers, "neutrinos": signal, "background": background, "purity": Estimate(value, *ends)}
+    ends = purity(signal.low, background.high) or 0, purity(signal.high, background.low)
+    return Expected(triggers, classes, signal, background, Estimate(purity(signal.value, background.value), *ends))
 
 
-def blocks(metrics: Metrics) -> Iterator[Block]:
+def _sum(terms: Iterable[Estimate]) -> Estimate:
+    value, low, high = np.array([(term.value or 0, term.low, term.high) for term in terms]).sum(axis=0).tolist()
+    return Estimate(value or None, low, high)
+
+
+def as_number(events: Estimate | float) -> str:
+    """Write an expected number of events with at least two digits, and without an exponent."""
+    size = (events.value or events.high) if isinstance(events, Estimate) else events
+    return f"{events:,.{max(1 - math.floor(math.log10(size or 1)), 0)}f}"
+
+
+def blocks(found: CutFlows) -> Iterator[Block]:
     rows = []
-    for name, flow in metrics["flows"].items():
-        rows.append((LABELS[name], "trigger", f"{next(iter(flow.values())).total:,}", "", ""))
-        for place, (cut, share) in enumerate(flow.items()):
-            if place or share.passed < share.total:  # the limit on hits has a row only if it stops an event
-                suppression = share.as_suppression() if name in ("eas", "exp") else ""
-                rows.append(("", cut, f"{share.passed:,}", percent(share), suppression))
-    header = ("sample", "after", "events", "weighted share of triggers", "suppression")
-    yield Table("From the trigger through every stage, at the model's own thresholds.", header, rows)
-    if found := metrics["expected"]:
-        row = f"{found['neutrinos']:,.1f}", f"{found['background']:,.1f}", f"{found['purity']:.3%}"
-        caption = "Expected after the last cut, for the given live time and trigger rates, if data behaves like the MC."
-        yield Table(caption, ("neutrinos", "EAS", "purity"), [row])
-    else:
-        yield "exposure.live_days and exposure.rates_hz add the expected neutrinos, background and purity."
+    for name, flow in found.flows.items():
+        rows.append((label_of(name), "trigger", f"{at_the_end(flow).total:,}", "", ""))
+        for place, (cut, left) in enumerate(flow.items()):
+            if place or left.passed < left.total:  # the limit on hits has a row only if it stops an event
+                suppression = "" if name in (*SIGNALS, KNOWN) else left.as_suppression()
+                rows.append(("", cut, f"{left.passed:,}", percent(left), suppression))
+    header = ("sample", "after", "events", "weighted fraction of triggers", "suppression of triggers")
+    yield Table("Each sample from the trigger through every stage, at the model's own thresholds.", header, rows)
+    if found.per_day:
+        yield _expected_table(found.per_day, found.expected, found.live_days)
+    elif found.flows.keys() & CLASSES.keys():
+        yield (
+            "Events a day need the rates of triggers of EAS and of neutrinos. "
+            "Where the events have no live time, give those rates as exposure.rates_hz."
+        )
+
+
+def _expected_table(per_day: Expected, in_all: Expected | None, live_days: float | None) -> Table:
+    periods = {"pass in a day": per_day} | ({f"pass in {live_days:g} days": in_all} if in_all else {})
+    rows = [
+        (label_of(name), as_number(n), *(as_number(p.classes[name]) for p in periods.values()))
+        for name, n in per_day.triggers.items()
+    ]
+    rows.append(("all neutrinos", "", *(as_number(period.neutrinos) for period in periods.values())))
+    rows.append(("purity against EAS", "", *(f"{period.purity:.3%}" for period in periods.values())))
+    caption = (
+        "The events that pass every cut in one cluster, if data behaves like the Monte Carlo. The intervals are "
+        "statistical, and leave out the uncertainty of the rates of triggers."
+    )
+    return Table(caption, ("class", "triggers a day", *periods), rows)

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from gvdnn.evaluation.study import Metrics
 from gvdnn.events.light import track_residuals
 from gvdnn.events.table import Array, Columns
 from gvdnn.reports.style import GREY, RED, WIDTH
@@ -15,10 +14,9 @@ NOISE = "#c4c4c4"
 MARGIN = 30.0  # m above and below the signal hits
 
 
-def event_display(candidate: Metrics) -> Figure:
-    """Of an entry of the candidates' metrics."""
-    hits, track = candidate["hits"], candidate["track"]
-    signal = hits.take(hits.kept)
+def event_display(hits: Columns, track: Array, ringed_hits: Array) -> Figure:
+    """Draw one event. The column `kept` marks its signal hits, and the hits at the places `ringed_hits` get a ring."""
+    signal = hits.take(hits.kept) if hits.kept.any() else hits
     depths = signal.z.min() - MARGIN, signal.z.max() + MARGIN
     figure = Figure(figsize=(WIDTH, 3.9))
     grid = figure.add_gridspec(1, 3, width_ratios=[1, 1.2, 1.2])
@@ -32,7 +30,7 @@ def event_display(candidate: Metrics) -> Figure:
         close.scatter(own.t, own.z, _area(own.q), color=colour, linewidths=0, zorder=3)
         z = np.linspace(*depths, 60)
         close.plot(_expected_times(track, own.x.mean(), own.y.mean(), z), z, color=colour, linewidth=0.8)
-    decisive = hits.take(candidate["without_one_hit"]["overturning"])
+    decisive = hits.take(ringed_hits)
     for axes, ringed in ((whole, decisive.take(~decisive.kept)), (close, decisive)):
         axes.scatter(ringed.t, ringed.z, _area(ringed.q) + 70, "none", edgecolors="black", linewidths=0.7)
     whole.set_title("all hits; noise is grey")

@@ -1,86 +1,107 @@
-"""An evaluation: every event once through every model, and then the report."""
+"""An evaluation: from the models and the samples to `metrics.json` and the report."""
 
-import json
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
-from pydantic_core import to_json
-
-from gvdnn.core.console import progress, say, show_table
+from gvdnn.core.config import Config
+from gvdnn.core.console import say
+from gvdnn.core.devices import describe, find_device
 from gvdnn.core.errors import UserError, naming_file
-from gvdnn.core.output import write_json
-from gvdnn.evaluation.inputs import Seen, samples_of
-from gvdnn.evaluation.report import TOPICS, notices, page_of, sample_table
+from gvdnn.core.output import record_facts, write_json
+from gvdnn.core.tracking import tracked
+from gvdnn.evaluation.comparison import closing_figures
+from gvdnn.evaluation.default_data import with_default_data
+from gvdnn.evaluation.evaluator import Evaluator
+from gvdnn.evaluation.inputs import refuse_idle_settings, samples_of
+from gvdnn.evaluation.names import KNOWN, MAIN_CLASSES
+from gvdnn.evaluation.report import page_of, sample_table
+from gvdnn.evaluation.results import ModelResults, Results
 from gvdnn.evaluation.settings import Evaluation
-from gvdnn.evaluation.study import Metrics, Study
 from gvdnn.events.calibration import Calibration
 from gvdnn.pipeline.cascade import Pipeline
+from gvdnn.pipeline.familiar import refusing_unfamiliar
+from gvdnn.pipeline.folder import find_model
+from gvdnn.pipeline.stage import seen_by
 from gvdnn.reports.page import provenance_of
+from gvdnn.reports.results import as_plain
+from gvdnn.samples.classes import EAS, MEASURED, SIGNALS
+from gvdnn.samples.sample import Sample, refuse_unmatched_exclusions
 
-FORMAT_VERSION = 1  # of metrics.json
-RECORDED = {"weights_sha256", "threshold", "selection", "trained_on", "versions"}  # of a card
 
-
-def evaluate_models(config: dict[str, Any], output: Path) -> None:
-    evaluation = Evaluation.parse(config)
-    if evaluation.umap and not find_spec("umap"):
+def evaluate_models(config: Config, output: Path) -> None:
+    config = with_default_data(config)
+    settings = Evaluation.parse(config)
+    if settings.umap and not find_spec("umap"):
         raise UserError("umap=true needs umap-learn: pip install '.[umap]'")
-    metrics = evaluate({str(path): Pipeline.load(path, evaluation.device) for path in evaluation.model}, evaluation)
-    write_json(output / "metrics.json", as_plain({"provenance": provenance_of(output)} | metrics))
-    say("Drawing the report.")
-    page = page_of(metrics, output)
-    page.write(output / "report.html", pdfs=output / "figures")
+    pipelines = {str(path): Pipeline.load(path, settings.device, settings.allow_unfamiliar) for path in settings.model}
+    samples = samples_of(settings)
+    refuse_idle_settings(config, settings, samples)
+    record_facts(output, device=(device := describe(find_device(settings.device))))
+    say(f"The networks run on {device}.")
 
-    table = sample_table(metrics["samples"])
-    show_table(table.caption, table.header, table.rows)
-    for line in (*notices(metrics), *(f"\n{h.question} {h.answer}\n  {h.detail}" for h in page.headlines)):
-        say(line)
+    results, provenance = evaluate(pipelines, samples, settings), provenance_of(output)
+    write_json(output / "metrics.json", {"provenance": provenance} | as_plain(results))
+    say("Drawing the report.")
+    page = page_of(results, provenance)
+    page.write(output / "report.html", pdfs=output / "figures")
+    sample_table(results.samples).show()
+    page.show_first_screen()
     say(f"\nThe report is {output / 'report.html'}")
 
+    # The run starts last: a job that is refused on the way then leaves its output free for the corrected command.
+    with tracked(settings.logger, output, config, "evaluate") as tracker:
+        for path in settings.model:
+            tracker.use_files("model", find_model(path))
+        if settings.calibration_file:
+            tracker.use_files("calibration", Calibration.file_of(settings.calibration_file))
+        rows = [
+            (name, figure.name, figure.value, figure.low, figure.high)
+            for name, found in results.models.items()
+            for figure in closing_figures(found)
+        ]
+        tracker.log_table("closing_figures", ("model", "figure", "value", "low", "high"), rows)
 
-def evaluate(pipelines: dict[str, Pipeline], evaluation: Evaluation) -> Metrics:
+
+def evaluate(pipelines: dict[str, Pipeline], samples: dict[str, Sample], settings: Evaluation) -> Results:
     """All models get the same events: those that none of them has seen."""
-    reader = evaluation.reader()
     for name, pipeline in pipelines.items():
         with naming_file(name):
-            pipeline.refuse_other(reader.known_detector())
-    studies = {name: Study(p, evaluation, _calibration(p, evaluation)) for name, p in pipelines.items()}
-    seen = Seen([stage for pipeline in pipelines.values() for stage in pipeline.stages.values()])
-    samples = samples_of(evaluation, reader)
-    for sample in samples:
-        for events in sample.events(seen, evaluation.neutrino_weights):
-            for study in studies.values():
-                study.add(events, sample.name)
-    return {
-        "format_version": FORMAT_VERSION,
-        "seen_events_are_known": all(map(seen.are_known, samples)),
-        "samples": {sample.name: sample.account for sample in samples},
-        "models": {name: measure(study) for name, study in studies.items()},
-    }
+            pipeline.refuse_other(settings.reader().known_detector())
+    models = {name: Evaluator(own, settings, _calibration(own, settings)) for name, own in pipelines.items()}
+    seen = seen_by([stage for pipeline in pipelines.values() for stage in pipeline.stages.values()])
+    for name, sample in samples.items():
+        chunks = sample.events(
+            None if name == KNOWN else seen, settings.neutrino_weights
+        )  # no label of those was learnt
+        if name in (*MAIN_CLASSES, MEASURED, KNOWN):  # the other backgrounds are meant to be unlike muons
+            chunks = refusing_unfamiliar(chunks, pipelines.values(), f"data.{name}")
+        for events in chunks:
+            for model in models.values():
+                model.add(events, name)
+        for model in models.values():
+            _refuse_unknown_rate(model, name)
+    refuse_unmatched_exclusions(samples.values(), settings)
+
+    checked = {name: sample for name, sample in samples.items() if name != KNOWN}
+    unlisted = [name for name, sample in checked.items() if not seen.are_listed(sample.seeds)]
+    # Where some training events were recognised, the files are in the form that the model knows.
+    unsure = [name for name, own in checked.items() if own.parts and not (seen.every_form or own.account.seen)]
+    accounts = {name: sample.account for name, sample in samples.items()}
+    found = {name: ModelResults.of(model) for name, model in models.items()}
+    return Results(not (unlisted or unsure), unlisted, unsure, accounts, found)
 
 
-def _calibration(pipeline: Pipeline, evaluation: Evaluation) -> Calibration | None:
-    """By default that of the last stage, whose threshold holds for no other Monte Carlo."""
-    if not evaluation.calibration:
-        return [*pipeline.stages.values()][-1].card.trained_on.calibration
-    return (
-        None
-        if str(evaluation.calibration) == "none"
-        else Calibration.read(evaluation.calibration, pipeline.detector.name)
-    )
+def _calibration(pipeline: Pipeline, settings: Evaluation) -> Calibration | None:
+    """By default it is that of the last stage, whose threshold holds for no other Monte Carlo."""
+    if settings.calibration_file:
+        return Calibration.read(settings.calibration_file, pipeline.detector.name)
+    last = pipeline.last_selection or next(reversed(pipeline.stages.values()))
+    return None if settings.calibration else last.card.trained_on.calibration
 
 
-def measure(study: Study) -> Metrics:
-    metrics: Metrics = {"stages": {name: card.model_dump(include=RECORDED) for name, card in study.cards.items()}}
-    metrics["calibration"] = study.calibration
-    with progress("measuring", len(TOPICS), "topics") as bar:
-        for topic, (_, module) in TOPICS.items():
-            metrics[topic] = module.measure(study)
-            bar.update()
-    return metrics
-
-
-def as_plain(metrics: Metrics) -> Any:
-    """What JSON can hold: NaN and infinity become null."""
-    return json.loads(to_json(metrics, inf_nan_mode="null", fallback=lambda value: value.tolist()))
+def _refuse_unknown_rate(model: Evaluator, name: str) -> None:
+    """Once its sample is read, refuse an `exposure` that lacks the rate of the EAS, or that of any neutrinos."""
+    exposure = model.settings.exposure
+    for needed in ((EAS,), [signal for signal in SIGNALS if model.settings.data.has(signal)]):
+        if exposure.is_set and name == needed[-1] and not model.trigger_rates.keys() & needed:
+            raise UserError(f"exposure needs exposure.rates_hz.{name}, since the events of data.{name} give no rate")

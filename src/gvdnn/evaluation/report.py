@@ -1,60 +1,91 @@
-"""The page, from the metrics alone."""
+"""The page, from the results alone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from gvdnn.evaluation import adaptation, agreement, candidates, cut_flow, directions, noise, separation, systematics
-from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS
-from gvdnn.evaluation.study import Metrics
-from gvdnn.evaluation.summary import headlines, side_by_side
-from gvdnn.reports.page import Block, Page, Plot, Section, Table, provenance_of
+from gvdnn.evaluation import (
+    adaptation,
+    agreement,
+    candidates,
+    cut_flow,
+    directions,
+    noise_section,
+    separation,
+    systematics,
+)
+from gvdnn.evaluation.comparison import side_by_side
+from gvdnn.evaluation.headlines import TERMS, headlines
+from gvdnn.evaluation.names import label_of, stage_label
+from gvdnn.evaluation.results import ModelResults, Results
+from gvdnn.pipeline.card import NO_THRESHOLD
+from gvdnn.reports.notices import SIMULATED_MODEL, simulated_notice
+from gvdnn.reports.page import Block, Page, Plot, Section, Table
 from gvdnn.reports.style import styled
-from gvdnn.statistics.estimates import CONFIDENCE
+from gvdnn.samples.sample import Account
 
-# Each module turns a study into metrics with `measure`, and those into a section with `blocks`.
-TOPICS = {
-    "separation": ("Neutrinos against EAS", separation),
-    "cut_flow": ("Cut flow", cut_flow),
-    "noise_filter": ("Noise filter", noise),
-    "agreement": ("Data against MC", agreement),
-    "systematics": ("Systematics", systematics),
-    "adaptation": ("Domain adaptation", adaptation),
-    "directions": ("Directions", directions),
-    "candidates": ("Candidates", candidates),
-}
 SHOWN_SOURCES = 20  # of a sample; metrics.json has them all
+
+Provenance = Mapping[str, str | Sequence[str]]
 
 
 @styled()
-def page_of(metrics: Metrics, output: Path) -> Page:
-    models = metrics["models"]
+def page_of(results: Results, provenance: Provenance) -> Page:
+    models = results.models
     sections = [Section("Side by side", _filled(side_by_side(models)))] if len(models) > 1 else []
-    for topic, (title, module) in TOPICS.items():
-        sections.append(Section(title, _merged({name: _filled(module.blocks(m[topic])) for name, m in models.items()})))
-    sections.append(Section("Events and models", list(_inputs(metrics))))
+    by_model = {name: _sections(found) for name, found in models.items()}
+    for title in next(iter(by_model.values())):
+        sections.append(Section(title, _merged({name: _filled(own[title]) for name, own in by_model.items()})))
+    sections.append(Section("Events and models", list(_inputs(results))))
     return Page(
         f"Evaluation of {', '.join(models)}",
         [section for section in sections if section.blocks],
         list(headlines(models)),
-        list(notices(metrics)),
-        provenance_of(output) | _provenance(metrics),
+        list(notices(results)),
+        {**provenance, **_sources(results)},
+        TERMS,
+        simulated=all(account.simulated for account in results.samples.values()),
     )
 
 
-def notices(metrics: Metrics) -> Iterator[str]:
-    samples = metrics["samples"]
-    if simulated := [LABELS[name] for name, account in samples.items() if account.simulated and name in LABELS]:
-        yield f"Simulated by gvdnn: {', '.join(simulated)}. These figures are not a collaboration's."
-    elif any(card["trained_on"]["simulated"] for m in metrics["models"].values() for card in m["stages"].values()):
-        yield "Trained on events simulated by gvdnn, not on a collaboration's Monte Carlo."
-    for name, model in metrics["models"].items():
-        if model["calibration"]:
-            yield f"For {name}, Monte Carlo is calibrated with {model['calibration']}."
-    if not metrics["seen_events_are_known"]:
-        yield "A model does not list all the events that it was trained on, so only the test split is used."
+def _sections(found: ModelResults) -> dict[str, Iterator[Block]]:
+    return {
+        "Cut flow": cut_flow.blocks(found.cut_flow),
+        "Neutrinos against EAS": separation.blocks(found.separation),
+        "Noise filter": noise_section.blocks(found.noise_filter),
+        "Data against MC": agreement.blocks(found.agreement),
+        "Systematics": systematics.blocks(found.systematics),
+        "Domain adaptation": adaptation.blocks(found.adaptation),
+        "Directions": directions.blocks(found.directions),
+        "Candidates": candidates.blocks(found.candidates),
+    }
+
+
+def notices(results: Results) -> Iterator[str]:
+    samples, models = results.samples, results.models
+    if simulated := [label_of(name) for name, account in samples.items() if account.simulated]:
+        yield simulated_notice(simulated)
+    elif any(stage.trained_on.simulated for found in models.values() for stage in found.stages.values()):
+        yield SIMULATED_MODEL
+    flows = next(iter(models.values())).cut_flow
+    if flows.per_day and any(samples[name].simulated for name in flows.rates_from_live_time):
+        yield "Events a day are for one cluster, at the simulator's rates of triggers. exposure.rates_hz sets others."
+    for name, found in models.items():
+        if found.calibration:
+            yield f"For {name}, Monte Carlo is calibrated with {found.calibration}."
+    if results.test_split_only:
+        yield (
+            "A model does not list all the events that it was trained on, "
+            f"so only the test split of {', '.join(results.test_split_only)} is used."
+        )
     elif seen := sum(account.seen for account in samples.values()):
         yield f"{seen:,} events were used in training, and are left out."
+    if results.may_hold_seen_events:
+        yield (
+            f"It cannot be known whether {', '.join(results.may_hold_seen_events)} hold training events. None was "
+            "recognised, but a model of gvdnn 0.1.0 may not recognise them in a converted copy of their files."
+        )
+    if repeated := sum(account.repeated for account in samples.values()):
+        yield f"{repeated:,} events repeat earlier ones, and are left out."
     if empty := [name for name, account in samples.items() if not account.evaluated]:
         yield f"No event is left to evaluate in {', '.join(empty)}."
 
@@ -64,58 +95,61 @@ def _filled(blocks: Iterable[Block]) -> list[Block]:
 
 
 def _merged(models: dict[str, list[Block]]) -> list[Block]:
-    """Several models' blocks as one list: like tables are joined, and like pictures follow each other."""
+    """Return several models' blocks as one list: like tables are joined, and like figures follow each other."""
     if len(models) == 1:
         return next(iter(models.values()))
-    alike: dict[object, dict[str, Block]] = {}
-    for name, blocks in models.items():
+    tables: dict[tuple[str, ...], Table] = {}
+    alike: dict[object, list[Block]] = {}
+    for number, (name, blocks) in enumerate(models.items(), 1):
         for block in blocks:
-            key = block if isinstance(block, str) else block.name if isinstance(block, Plot) else block.caption
-            alike.setdefault(key, {})[name] = block
-    merged: list[Block] = []
-    for group in alike.values():
-        tables = {name: block for name, block in group.items() if isinstance(block, Table)}
-        for table in [*tables.values()][:1]:
-            rows = [(name * (n == 0), *row) for name, own in tables.items() for n, row in enumerate(own.rows)]
-            merged.append(replace(table, header=("model", *table.header), rows=rows))
-        for name, block in group.items():
-            if isinstance(block, Plot):
-                number = [*models].index(name) + 1  # a user's name may not do for a file
-                merged.append(Plot(f"{block.name}_model_{number}", f"{name}: {block.caption}", block.figure))
-            elif isinstance(block, str) and block not in merged:
-                merged.append(block if len(group) == len(models) else f"{name}: {block}")
-    return merged
+            if isinstance(block, Table):
+                key = (block.caption, *block.header)
+                rows = [("" if place else name, *row) for place, row in enumerate(block.rows)]
+                earlier = tables[key].rows if key in tables else []
+                tables[key] = replace(block, header=("model", *block.header), rows=[*earlier, *rows])
+                alike[key] = [tables[key]]
+            elif isinstance(block, Plot):  # a user's name may not do for a file, so the model's number stands there
+                plot = Plot(f"{block.name}_model_{number}", f"{name}: {block.caption}", block.figure)
+                alike.setdefault(block.name, []).append(plot)
+            elif all(block in others for others in models.values()):
+                alike[block] = [block]
+            else:
+                alike.setdefault(block, []).append(f"{name}: {block}")
+    return [block for group in alike.values() for block in group]
 
 
-def sample_table(samples: Metrics) -> Table:
-    columns = {"read": "read", "excluded": "excluded", "not_drawn": "not drawn", "seen": "seen in training"}
-    columns |= {"evaluated": "evaluated", "repaired_hits": "hits dropped or capped"}
-    rows = [(name, *(f"{getattr(account, key):,}" for key in columns)) for name, account in samples.items()]
-    return Table("What became of the events.", ("sample", *columns.values()), rows)
+def sample_table(samples: dict[str, Account]) -> Table:
+    header = ("sample", "read", "excluded", "not drawn", "repeated", "seen in training", "evaluated", "hits repaired")
+    rows = [
+        (name, *(f"{n:,}" for n in (a.read, a.excluded, a.not_drawn, a.repeated, a.seen, a.evaluated, a.repaired_hits)))
+        for name, a in samples.items()
+    ]
+    return Table("What became of the events. A repaired hit was dropped, or had its charge capped.", header, rows)
 
 
-def _inputs(metrics: Metrics) -> Iterator[Block]:
+def _inputs(results: Results) -> Iterator[Block]:
     yield (
-        f"Intervals are central {CONFIDENCE:.0%} ones from the effective sample size, so a limit holds at "
-        f"{(1 + CONFIDENCE) / 2:.0%}. Shares are weighted and counts are not. Where the two classes of neutrinos are "
-        "taken together, they have equal weights of triggers. Zenith is the direction of motion. "
-        "Figures leave out bins with few events; metrics.json has them all."
+        "Fractions are weighted and counts are not, and intervals come from the effective sample size. Where the "
+        "classes of neutrinos are taken together, they have equal weights of triggers. Zenith is the direction of "
+        "motion. Figures leave out bins with few events; metrics.json has them all."
     )
-    yield sample_table(metrics["samples"])
-    for name, model in metrics["models"].items():
-        for stage, card in model["stages"].items():
-            threshold = card["threshold"]
-            yield f"{name}, {STAGE_LABELS[stage]}: it cuts at a logit of {threshold['logit']:.3f}; {threshold['how']}."
+    yield sample_table(results.samples)
+    for name, found in results.models.items():
+        for stage, record in found.stages.items():
+            if (threshold := record.threshold).logit != NO_THRESHOLD.logit:
+                how = threshold.how[:1].upper() + threshold.how[1:].rstrip(".")
+                yield f"{name}, {stage_label(stage)}: it cuts at a logit of {threshold.logit:.3f}. {how}."
 
 
-def _provenance(metrics: Metrics) -> dict[str, list[str]]:
+def _sources(results: Results) -> Provenance:
     entries = {}
-    for name, account in metrics["samples"].items():
-        more = len(account.sources) - SHOWN_SOURCES
-        entries[f"data.{name}"] = account.sources[:SHOWN_SOURCES] + [f"and {more:,} more"] * (more > 0)
+    for name, account in results.samples.items():
+        entries[f"data.{name}"] = account.sources[:SHOWN_SOURCES]
+        if (more := len(account.sources) - SHOWN_SOURCES) > 0:
+            entries[f"data.{name}"].append(f"and {more:,} more")
     entries["Weights, SHA-256"] = [
-        f"{name}, {stage}: {card['weights_sha256']}"
-        for name, model in metrics["models"].items()
-        for stage, card in model["stages"].items()
+        f"{name}, {stage}: {record.weights_sha256}"
+        for name, found in results.models.items()
+        for stage, record in found.stages.items()
     ]
     return entries

@@ -1,168 +1,220 @@
-"""Neutrinos against air showers: the two event stages at their working points, and the whole cascade."""
+"""Neutrinos against air showers: each stage that cuts on events, alone, at its working points."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
-from gvdnn.evaluation.drawing import LABELS, STAGE_LABELS, add_legend, as_sample, counts, draw_profile, ends
-from gvdnn.evaluation.inputs import NEUTRINOS
-from gvdnn.evaluation.study import LOGITS, Metrics, Study, Tally, classes_in, neutrinos_in
-from gvdnn.pipeline.card import StageName
+from gvdnn.evaluation.drawing import THRESHOLD_COLUMNS, draw_profile, threshold_cells
+from gvdnn.evaluation.evaluator import Evaluator
+from gvdnn.evaluation.judged import JudgedSample, among
+from gvdnn.evaluation.names import MAIN_CLASSES, label_of, logit_of, selection_flag, stage_label, style_of
+from gvdnn.pipeline.kinds import STAGE_KINDS
+from gvdnn.reports.estimates import as_array
 from gvdnn.reports.page import Block, Plot, Table
-from gvdnn.reports.style import BLUE, GREY, RED, panels
-from gvdnn.statistics.estimates import Estimate
-from gvdnn.statistics.tails import Profile, Scores
+from gvdnn.reports.results import INLINE
+from gvdnn.reports.style import BLUE, GREY, RED, legend_above, panels, say_if_empty
+from gvdnn.samples.classes import CLASSES, EAS, SIGNALS
+from gvdnn.statistics.estimates import Estimate, Proportion
+from gvdnn.statistics.tails import Profile, Scores, WorkingPoint
 from gvdnn.statistics.thresholds import passes
 
 CURVE = np.logspace(0.5, 8, 46)  # suppressions
 ZENITHS = np.arange(0.0, 181.0, 10.0)
 EDGES = (0.05, 0.9995)  # recalls beyond them are drawn on them
 RECALL_TICKS = [0.1, 0.5, 0.9, 0.99, 0.999]
+NEUTRINOS = "neutrinos"  # all their classes together
 
 
-def measure(study: Study) -> Metrics:
-    if not classes_in(study.samples):
+@dataclass(frozen=True)
+class SampleSize:
+    selected: int
+    effective: float
+    triggers: int
+
+    def lack(self, point: WorkingPoint) -> str:
+        """Say what these EAS lack for a working point that is out of their reach."""
+        assert point.needed
+        if self.effective >= point.needed:
+            return "ties or heavy events leave no such threshold"
+        selected, triggers = (_rounded_up(point.needed / self.effective * n) for n in (self.selected, self.triggers))
+        return f"needs {selected:,} EAS from {triggers:,} triggers"
+
+
+@dataclass(frozen=True)
+class AtSuppression:
+    suppression: float
+    point: WorkingPoint  # set on the EAS
+    recall: Estimate
+    by_class: dict[str, Estimate] = field(metadata=INLINE)
+
+
+@dataclass(frozen=True)
+class AtRecall:
+    recall: float
+    point: WorkingPoint  # set on the neutrinos
+    eas_passing: Estimate
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    suppression: float
+    recall: Estimate
+
+
+@dataclass(frozen=True)
+class Separation:
+    selection: str
+    threshold: float
+    eas: SampleSize
+    own_threshold: dict[str, Proportion]  # by class, and for `NEUTRINOS`
+    at_suppression: list[AtSuppression]
+    at_recall: list[AtRecall]
+    curve: list[CurvePoint]
+    by_energy: dict[str, Profile]
+    by_zenith: dict[str, Profile]
+
+
+def measure(model: Evaluator) -> dict[str, Separation]:
+    if not among(model.samples, *CLASSES):
         return {}
-    return {stage: _of_stage(study, stage) for stage in study.event_stages}
+    return {stage: separation_of(model, model.samples, stage) for stage in model.event_stages}
 
 
-def at_working_points(study: Study, tallies: dict[str, Tally], stage: StageName) -> Metrics:
-    """A threshold is set on one side, and the other side's share is measured at it."""
-    classes = {name: tally.scores(stage, tally.selected(stage)) for name, tally in classes_in(tallies).items()}
-    eas = classes.get("eas", Scores.joined([]))
-    neutrinos = Scores.joined([classes[name] for name in neutrinos_in(tallies)])
-    threshold, evaluation = study.cards[stage].threshold.logit, study.evaluation
-    both = len(eas) and len(neutrinos)
-    by_suppression = {factor: eas.working_point(1 / factor) for factor in sorted(evaluation.suppressions) if both}
-    by_recall = {recall: neutrinos.working_point(recall) for recall in sorted(evaluation.recalls) if both}
-    curve = {factor: eas.working_point(1 / factor) for factor in CURVE if both and factor < eas.effective}
-    return {
-        "eas": {"selected": len(eas), "effective": eas.effective},
-        "own_threshold": {name: s.above(threshold) for name, s in (classes | {"neutrinos": neutrinos}).items()},
-        "at_suppression": [
-            {"suppression": s, "point": p, "recall": neutrinos.at(p)}
-            | {n: classes[n].at(p) for n in neutrinos_in(tallies)}
-            for s, p in by_suppression.items()
-        ],
-        "at_recall": [{"recall": r, "point": p, "eas_passing": eas.at(p)} for r, p in by_recall.items()],
-        "curve": [{"suppression": s, "recall": neutrinos.at(p)} for s, p in curve.items() if not p.needed],
-    }
+def separation_of(model: Evaluator, samples: dict[str, JudgedSample], stage: str) -> Separation:
+    """At each working point, a threshold is set on one side, and the other side's fraction is measured at it."""
+    classes = {name: sample.scores(stage) for name, sample in among(samples, *CLASSES).items()}
+    signals = {name: classes[name] for name in SIGNALS if name in classes}
+    eas, neutrinos = classes.get(EAS, Scores.joined([])), Scores.joined(list(signals.values()))
+    threshold, settings = model.cards[stage].threshold.logit, model.settings
+    at_suppression, at_recall, curve = [], [], []
+    if len(eas) and len(neutrinos):
+        for suppression in sorted(settings.suppressions):
+            point = eas.working_point(1 / suppression)
+            by_class = {name: scores.at(point) for name, scores in signals.items()}
+            at_suppression.append(AtSuppression(suppression, point, neutrinos.at(point), by_class))
+        for recall in sorted(settings.recalls):
+            point = neutrinos.working_point(recall)
+            at_recall.append(AtRecall(recall, point, eas.at(point)))
+        for suppression in CURVE[eas.effective > CURVE]:
+            if not (point := eas.working_point(1 / suppression)).needed:
+                curve.append(CurvePoint(suppression, neutrinos.at(point)))
+
+    by_energy, by_zenith = {}, {}
+    for name, sample in among(samples, *MAIN_CLASSES).items():
+        rows = sample.rows.only("energy", "zenith", "weight", logit_of(stage)).take(sample.rows[selection_flag(stage)])
+        passed = passes(rows[logit_of(stage)], threshold)
+        by_zenith[name] = Profile.of(rows.zenith, ZENITHS, passed, rows.weight)
+        if name in SIGNALS:
+            by_energy[name] = Profile.by_energy(rows.energy, passed, rows.weight)
+    size = SampleSize(len(eas), eas.effective, len(samples[EAS].rows.weight) if EAS in samples else 0)
+    own = {name: scores.above(threshold) for name, scores in (classes | {NEUTRINOS: neutrinos}).items()}
+    return Separation(model.cut_of(stage), threshold, size, own, at_suppression, at_recall, curve, by_energy, by_zenith)
 
 
-def _of_stage(study: Study, stage: StageName) -> Metrics:
-    card = study.cards[stage]
-    metrics: Metrics = at_working_points(study, study.samples, stage) | {"by_energy": {}, "by_zenith": {}}
-    metrics["selection"] = study.common_cut if stage == "nu_selection" else f"{card.selection} on true hits"
-    metrics["eas"]["triggers"] = len(study.samples["eas"].rows.weight) if "eas" in study.samples else 0
-    for name, tally in classes_in(study.samples).items():
-        rows = tally.rows.only("energy", "zenith", "weight", LOGITS[stage]).take(tally.selected(stage))
-        passed = passes(rows[LOGITS[stage]], card.threshold.logit)
-        metrics["by_zenith"][name] = Profile.of(rows.zenith, ZENITHS, passed, rows.weight)
-        if name != "eas":
-            metrics["by_energy"][name] = Profile.by_energy(rows.energy, passed, rows.weight)
-    return metrics
+def _rounded_up(number: float) -> int:
+    """Round up to two digits."""
+    unit = 10 ** max(math.floor(math.log10(number)) - 1, 0)
+    return int(math.ceil(number / unit - 1e-6) * unit)
 
 
-def blocks(metrics: Metrics) -> Iterator[Block]:
-    if stages := {stage: numbers for stage, numbers in metrics.items() if numbers["curve"]}:
-        figure, axes = panels(1, len(stages))
-        for panel, (stage, numbers) in zip(axes, stages.items(), strict=True):
-            draw_curve(panel, stage, numbers, color=BLUE, label="at fixed suppression")
-            _mark_limits(panel, numbers)
+def blocks(stages: dict[str, Separation]) -> Iterator[Block]:
+    if curves := {stage: found for stage, found in stages.items() if found.curve}:
+        figure, axes = panels(1, len(curves))
+        for panel, (stage, found) in zip(axes, curves.items(), strict=True):
+            draw_curve(panel, stage, found, color=BLUE, label="any threshold")
+            _mark_limits(panel, found)
+        legend_above(figure)
         caption = (
-            "Suppression of EAS against neutrino recall (the paper's figures 5 and 14a). The band includes the "
-            "uncertainty of each threshold. The sample cannot reach the grey part. "
-            "Recalls above 99.95% are drawn at the edge."
+            "The suppression of EAS against the recall of neutrinos, for each stage alone (the paper's figures 5 and "
+            "14a). The band includes the uncertainty of each threshold. The sample is too small to reach the grey "
+            "part. Recalls above 99.95% are drawn at the edge."
         )
         yield Plot("suppression", caption, figure)
-    yield from _tables(metrics)
-    for stage, numbers in metrics.items():
-        yield _profiles(stage, numbers)
+    yield from _tables(stages)
+    for stage, found in stages.items():
+        yield _profiles(stage, found)
 
 
-def draw_curve(axes: Any, stage: str, numbers: Metrics, **style: Any) -> None:
-    suppression = [point["suppression"] for point in numbers["curve"]]
-    value, low, high = np.clip(ends([point["recall"] for point in numbers["curve"]]), *EDGES)
+def draw_curve(axes: Axes, stage: str, found: Separation, **style: Any) -> None:
+    suppression = [point.suppression for point in found.curve]
+    value, low, high = np.clip(as_array([point.recall for point in found.curve]), *EDGES)
     (line,) = axes.plot(value, suppression, **style)
     axes.fill_betweenx(suppression, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
     axes.set(xscale="logit", yscale="log", xlim=(0.045, 0.99955), xlabel="neutrino recall", ylabel="EAS suppression")
     axes.set_xticks(RECALL_TICKS, [f"{100 * tick:g}%" for tick in RECALL_TICKS])
     axes.minorticks_off()
-    axes.set_title(f"{STAGE_LABELS[stage]}, after {numbers['selection']}")
+    axes.set_title(f"{stage_label(stage)}, after {found.selection}")
 
 
-def _mark_limits(axes: Any, numbers: Metrics) -> None:
-    reach, eas, recall = numbers["curve"][-1]["suppression"], *map(numbers["own_threshold"].get, ("eas", "neutrinos"))
+def _mark_limits(axes: Axes, found: Separation) -> None:
+    reach, eas, recall = found.curve[-1].suppression, found.own_threshold[EAS], found.own_threshold[NEUTRINOS]
     axes.axhspan(reach, 20 * reach, color=GREY, alpha=0.12, linewidth=0)
-    at = np.clip(recall.value, *EDGES), 1 / (eas.value or eas.high)
-    label = "the model's threshold" + ("" if eas.value else ", lower limit")
-    axes.plot(*at, "o" if eas.value else "^", color=RED, markersize=7, label=label)
+    at = np.clip(recall.value or 0, *EDGES), 1 / (eas.value or eas.high)
+    marker, label = ("o", "the model's threshold") if eas.value else ("^", "the model's threshold, lower limit")
+    axes.plot(*at, marker, color=RED, markersize=7, label=label)
     axes.set_ylim(1, 20 * reach)
-    add_legend(axes, loc="lower left")
 
 
-def needs(point: Metrics, eas: Metrics) -> str:
-    """What a working point that is out of reach would take."""
-    if eas["effective"] >= point["point"].needed:
-        return "ties or heavy events leave no such threshold"
-    factor = point["point"].needed / eas["effective"]
-    selected, triggers = (rounded_up(factor * eas[name]) for name in ("selected", "triggers"))
-    return f"needs {selected:,} EAS from {triggers:,} triggers"
-
-
-def rounded_up(number: float) -> int:
-    """To two digits."""
-    unit = 10 ** max(math.floor(math.log10(number)) - 1, 0)
-    return int(math.ceil(number / unit - 1e-6) * unit)
-
-
-def _as_suppression(passing: Estimate) -> Estimate:
-    high = 1 / passing.low if passing.low else None
-    return Estimate(1 / passing.value if passing.value else None, 1 / passing.high if passing.high else 0, high)
-
-
-def _tables(metrics: Metrics) -> Iterator[Table]:
+def _tables(stages: dict[str, Separation]) -> Iterator[Table]:
     own, by_suppression, by_recall = [], [], []
-    for stage, numbers in metrics.items():
-        label = STAGE_LABELS[stage]
-        for name, share in numbers["own_threshold"].items():
-            text = f"suppressed {share.as_suppression()}" if name == "eas" and share.total else str(share)
-            own.append((label, numbers["selection"], LABELS.get(name, name), text, counts(share)))
-        for row in numbers["at_suppression"]:
-            basis = needs(row, numbers["eas"]) if row["point"].needed else counts(row["point"].passing)
-            apart = (
-                f"{row[name].value:.1%}" if name in row and row[name].value is not None else "" for name in NEUTRINOS
+    for stage, found in stages.items():
+        label = stage_label(stage)
+        heading = [label, found.selection, *threshold_cells(found.threshold)]
+        for name, passing in found.own_threshold.items():
+            if passing.total:
+                text = str(passing) if name in (*SIGNALS, NEUTRINOS) else f"suppressed {passing.as_suppression()}"
+                own.append((*heading, label_of(name), text, passing.as_counts()))
+                heading = [""] * len(heading)
+        for row in found.at_suppression:
+            basis = found.eas.lack(row.point) if row.point.needed else row.point.passing.as_counts()
+            values = (row.by_class[name].value if name in row.by_class else None for name in SIGNALS)
+            apart = ("" if value is None else f"{value:.1%}" for value in values)
+            cells = (f"{row.suppression:,.0f}", *_threshold(row.point), f"{row.recall:.1%}", *apart, basis)
+            by_suppression.append((label, *cells))
+        for at in found.at_recall:
+            basis = (
+                f"needs {at.point.needed:,} effective neutrinos" if at.point.needed else at.point.passing.as_counts()
             )
-            by_suppression.append((label, f"{row['suppression']:,.0f}", f"{row['recall']:.1%}", *apart, basis))
-        for row in numbers["at_recall"]:
-            point = row["point"]
-            basis = f"needs {point.needed:,} effective neutrinos" if point.needed else counts(point.passing)
-            by_recall.append((label, f"{100 * row['recall']:g}%", f"{_as_suppression(row['eas_passing']):,.0f}", basis))
-    caption = "At fixed suppression. Where fewer than three EAS would pass, there is only a limit."
-    yield Table(caption, ("stage", "suppression", "neutrino recall", *NEUTRINOS, "EAS that pass"), by_suppression)
-    yield Table("At fixed recall.", ("stage", "recall", "EAS suppression", "neutrinos that pass"), by_recall)
-    caption = "At the model's own thresholds, which training set on validation events. Each stage stands alone."
-    yield Table(caption, ("stage", "after", "class", "weighted share", "passed"), own)
+            suppression = f"{at.eas_passing.inverse():,.0f}"
+            by_recall.append((label, f"{100 * at.recall:g}%", *_threshold(at.point), suppression, basis))
+    caption = "Each stage alone at its own threshold, which training has set on other events."
+    yield Table(caption, ("stage", "after", *THRESHOLD_COLUMNS, "class", "fraction that passes", "passed"), own)
+    caption = (
+        "The recall of neutrinos at the threshold that gives each suppression of EAS. "
+        "Where fewer than three EAS would pass, there is only a limit."
+    )
+    header = ("stage", "suppression", *THRESHOLD_COLUMNS, "neutrino recall", *map(label_of, SIGNALS), "EAS that pass")
+    yield Table(caption, header, by_suppression)
+    caption = "The suppression of EAS at the threshold that gives each recall of neutrinos."
+    yield Table(caption, ("stage", "recall", *THRESHOLD_COLUMNS, "EAS suppression", "neutrinos that pass"), by_recall)
 
 
-def _profiles(stage: str, numbers: Metrics) -> Plot:
-    figure, (energy, zenith, background) = panels(1, 3, height=3.2)
-    for name, profile in numbers["by_energy"].items():
-        draw_profile(energy, profile, log=True, **as_sample(name))
-    for name, profile in numbers["by_zenith"].items():
-        if name == "eas":  # the few near the horizon matter most
-            draw_profile(background, profile, widest=1, fmt="o", **as_sample(name))
+def _threshold(point: WorkingPoint) -> tuple[str, str]:
+    return ("", "") if point.needed else threshold_cells(point.threshold)
+
+
+def _profiles(stage: str, found: Separation) -> Plot:
+    figure, (energy, zenith, background) = panels(1, 3, height=3.3)
+    energy.set(xlabel="neutrino energy, GeV", ylabel="neutrino recall", xscale="log")
+    zenith.set(xlabel="zenith, degrees (90 is horizontal)", ylabel="neutrino recall")
+    background.set(xlabel="zenith, degrees", ylabel="fraction of EAS that pass", yscale="log")
+    for name, profile in found.by_energy.items():
+        draw_profile(energy, profile, **style_of(name))
+    for name, profile in found.by_zenith.items():
+        if name == EAS:  # the few near the horizon matter most, so every bin is drawn
+            draw_profile(background, profile, widest=1, **style_of(name))
         else:
-            draw_profile(zenith, profile, **as_sample(name))
-    energy.set(xlabel="neutrino energy, GeV", ylabel="recall", title=STAGE_LABELS[stage])
-    zenith.set(xlabel="zenith, degrees (90 is horizontal)", ylabel="recall")
-    background.set(xlabel="zenith, degrees", ylabel="share of EAS that pass")
-    background.set_yscale("symlog", linthresh=1e-4, linscale=0.5)
-    background.set_ylim(0, 1)
+            draw_profile(zenith, profile, **style_of(name))
     for axes in (energy, zenith, background):
-        add_legend(axes)
-    figures = "figure 6" if stage == "eas_suppression" else "figures 14b and 14c"
-    caption = f"Which neutrinos pass the model's threshold (the paper's {figures}), and which EAS."
+        say_if_empty(axes)
+    legend_above(figure)
+    figures = "figures 14b and 14c" if STAGE_KINDS[stage].filtered else "figure 6"
+    caption = (
+        f"The fractions that pass the {stage_label(stage)} at its own threshold, after {found.selection} "
+        f"(as in the paper's {figures}). Triangles are upper limits."
+    )
     return Plot(f"{stage}_profiles", caption, figure)

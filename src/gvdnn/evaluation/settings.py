@@ -14,12 +14,12 @@ from pydantic import (
 )
 
 from gvdnn.core.settings import Settings
+from gvdnn.core.tracking import Tracking
 from gvdnn.events.distortions import Distortions
-from gvdnn.io.reading import Reading
-from gvdnn.samples.settings import ClassName, Data, Files
-from gvdnn.simulation.settings import Simulation
+from gvdnn.samples.settings import ClassName, Data, Files, Sampling
 
 Suppression = Annotated[float, Field(gt=1, le=1e12)]
+ONE_OR_MORE = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
 
 
 class EvaluationData(Data):
@@ -31,16 +31,13 @@ class Exposure(Settings):
     rates_hz: dict[ClassName, NonNegativeFloat | None]
 
     @property
-    def triggers(self) -> dict[str, float]:
-        """The expected number, for each class that has a rate."""
-        seconds = 86_400 * (self.live_days or 0)
-        return {name: rate * seconds for name, rate in self.rates_hz.items() if rate is not None}
+    def given(self) -> dict[str, float]:
+        """The rates that the user has set."""
+        return {name: rate for name, rate in self.rates_hz.items() if rate is not None}
 
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        if (self.live_days or self.triggers) and not (self.live_days and {"eas"} < self.triggers.keys()):
-            raise ValueError("expected numbers need live_days, rates_hz.eas and the rate of a class of neutrinos")
-        return self
+    @property
+    def is_set(self) -> bool:
+        return bool(self.live_days or self.given)
 
 
 class Sizes(Settings):
@@ -50,8 +47,8 @@ class Sizes(Settings):
 
 
 class Systematics(Settings):
-    scan: Annotated[list[str], BeforeValidator(lambda names: names if isinstance(names, list) else [names])]
-    strengths: dict[str, list[float]]
+    scan: Annotated[list[str], ONE_OR_MORE]
+    strengths: dict[str, Annotated[list[float], Field(min_length=1)]]
     suppression: Suppression
     events: dict[ClassName, NonNegativeInt]
 
@@ -69,15 +66,14 @@ class Systematics(Settings):
         return self
 
 
-class Evaluation(Reading):
-    model: Annotated[list[Path], BeforeValidator(lambda m: m if isinstance(m, list) else [m]), Field(min_length=1)]
+class Evaluation(Sampling):
+    model: Annotated[list[Path], ONE_OR_MORE, Field(min_length=1)]
     calibration: Path | None
     systematics: Systematics
-    seed: int = Field(ge=0, lt=2**32)
-    cache: Path
     device: str
+    allow_unfamiliar: bool
+    logger: Tracking
     data: EvaluationData
-    simulation: Simulation
     suppressions: list[Suppression] = Field(min_length=1)
     recalls: list[Annotated[float, Field(gt=0, lt=1)]]
     run_suppression: Suppression
@@ -88,3 +84,8 @@ class Evaluation(Reading):
     candidates: NonNegativeInt
     sheets: NonNegativeInt
     umap: bool
+
+    @property
+    def calibration_file(self) -> Path | None:
+        """There is none for `calibration=none`, and none for null, which is each model's own."""
+        return None if str(self.calibration) == "none" else self.calibration

@@ -4,76 +4,99 @@ Every variation distorts the same events with the same random numbers, and thres
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from gvdnn.core.console import progress
-from gvdnn.evaluation.drawing import STAGE_LABELS, counts, draw_points, percent
-from gvdnn.evaluation.study import BRIGHT, Metrics, Study
+from gvdnn.evaluation.evaluator import BRIGHT, Evaluator
+from gvdnn.evaluation.names import MAIN_CLASSES, logit_of, selection_flag, stage_label
 from gvdnn.events.calibration import Calibration, distorted
 from gvdnn.events.distortions import EFFECTS, Distortions, lacking
-from gvdnn.events.table import Columns, Events
+from gvdnn.events.table import Array, Columns, Events
 from gvdnn.io.part import CHUNK_EVENTS
+from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS
 from gvdnn.pipeline.status import Status
+from gvdnn.reports.estimates import draw_points, percent
 from gvdnn.reports.page import Block, Plot, Table
-from gvdnn.reports.style import GREY, panels
+from gvdnn.reports.style import GREY, legend_above, panels
+from gvdnn.samples.classes import EAS, SIGNALS
 from gvdnn.statistics.estimates import Proportion
 from gvdnn.statistics.tails import Scores
 from gvdnn.statistics.thresholds import passes
 
 STEP = 3.0  # errors; the shift from one alone would be lost among the few events that cross a threshold by chance
-CUTS = STAGE_LABELS | {"candidate": "all three"}
+CANDIDATE = "candidate"  # all stages in series
 SIDES = {"fakes": "fake rate", "efficiency": "efficiency"}
 COLUMNS = 3
 
-Response = dict[str, dict[str, Proportion]]  # by cut, and then by side
+Value = TypeVar("Value")
 
 
-def measure(study: Study) -> Metrics:
-    settings, calibration = study.evaluation.systematics, study.calibration
-    samples = {name: events for name, kept in study.undistorted.items() if len(events := kept.events())}
-    if "eas" not in samples or len(samples) < 2:
-        return {}
+@dataclass(frozen=True)
+class Sides(Generic[Value]):
+    fakes: Value  # of EAS, or of noise hits
+    efficiency: Value  # for neutrinos, or for signal hits
+
+    def items(self) -> list[tuple[str, Value]]:
+        return [("fakes", self.fakes), ("efficiency", self.efficiency)]
+
+
+Response = dict[str, Sides[Proportion]]  # by stage, and for `CANDIDATE`
+
+
+@dataclass(frozen=True)
+class Scan:
+    nominal: float
+    strengths: list[float]
+    responses: list[Response]
+
+
+@dataclass(frozen=True)
+class Systematics:
+    suppression: float  # at which the last stage alone is followed
+    nominal: Response
+    band: dict[str, Sides[float]]  # one error of the calibration
+    scans: dict[str, Scan]
+    left_out: dict[str, list[str]]  # the hit columns that each distortion lacks
+
+
+def measure(model: Evaluator) -> Systematics | None:
+    settings, calibration = model.settings.systematics, model.calibration
+    samples = {name: kept.events() for name, kept in model.undistorted.items() if name in MAIN_CLASSES}
+    samples = {name: events for name, events in samples.items() if len(events)}
+    if EAS not in samples or len(samples) < 2:
+        return None
     events = Events.concatenate([_weighted(events, name) for name, events in samples.items()])
-    nominal = calibration.values if calibration else {}
+    nominal = {name: effect.neutral for name, effect in EFFECTS.items()} | (calibration.values if calibration else {})
     left_out = lacking(settings.scanned, events)
-    scans = {name: points for name, points in settings.scanned.items() if name not in left_out}
+    scanned = {name: points for name, points in settings.scanned.items() if name not in left_out}
     shifted = list(_shifted(calibration)) if calibration else []
 
-    with progress("systematics", 1 + len(shifted) + sum(map(len, scans.values())), "variations", leave=False) as bar:
-        rows, threshold = _judged(study, events, nominal), None
-        if "nu_selection" in study.cards and (eas := ~rows.neutrino & rows.selected).any():
-            point = Scores(rows.nu_logit[eas], rows.weight[eas]).working_point(1 / settings.suppression)
-            threshold = None if point.needed else point.threshold
-        centre = _response(study, rows, threshold)
+    with progress("systematics", len(shifted) + sum(map(len, scanned.values())), "variations", leave=False) as bar:
+        rows = _judged(model, events, nominal)
+        thresholds = _thresholds(model, rows)
+        centre = _response(model, rows, thresholds)
 
-        def at(strengths: dict[str, float]) -> Response:
+        def at(changes: dict[str, float]) -> Response:
             bar.update()
-            return _response(study, _judged(study, events, nominal | strengths), threshold)
+            if nominal | changes == nominal:
+                return centre
+            return _response(model, _judged(model, events, nominal | changes), thresholds)
 
-        return {
-            "suppression": settings.suppression,
-            "nominal": centre,
-            "band": _band(centre, [at(strengths) for strengths in shifted]) if shifted else {},
-            "scans": {
-                name: {
-                    "nominal": nominal.get(name, EFFECTS[name].neutral),
-                    "strengths": points,
-                    "responses": [at({name: point}) for point in points],
-                }
-                for name, points in scans.items()
-            },
-            "left_out": left_out,
-        }
+        band = _band(centre, [at(strengths) for strengths in shifted]) if shifted else {}
+        scans = {name: Scan(nominal[name], xs, [at({name: x}) for x in xs]) for name, xs in scanned.items()}
+    return Systematics(settings.suppression, centre, band, scans, left_out)
 
 
 def _weighted(events: Events, name: str) -> Events:
     weight = events.rows.weight / (events.rows.weight.sum(dtype=np.float64) or 1)
-    return events.with_rows(weight=weight, neutrino=np.full(len(events), name != "eas"))
+    return events.with_rows(weight=weight, neutrino=np.full(len(events), name in SIGNALS))
 
 
 def _shifted(calibration: Calibration) -> Iterator[dict[str, float]]:
-    """Independent moves of `STEP` errors, whose squares add up to the covariance."""
+    """Yield independent moves of `STEP` errors, whose squares add up to the covariance."""
     values, errors = np.array([(s.value, s.error) for s in calibration.strengths.values()]).T
     variances, axes = np.linalg.eigh(calibration.correlation)
     # The symmetric root keeps each move close to one distortion, and upwards, away from the limit at 0.
@@ -82,86 +105,103 @@ def _shifted(calibration: Calibration) -> Iterator[dict[str, float]]:
             yield Distortions.within_limits(dict(zip(calibration.strengths, values + STEP * move, strict=True)))
 
 
-def _judged(study: Study, events: Events, strengths: dict[str, float]) -> Columns:
+def _judged(model: Evaluator, events: Events, strengths: dict[str, float]) -> Columns:
+    """Return a row for each distorted event. A logit is NaN where the event lacks its stage's selection."""
     parts = []
-    for rows in np.array_split(np.arange(len(events)), len(events) // CHUNK_EVENTS + 1):
-        chunk = study.judged(distorted(events.take(rows), strengths))
-        signal = chunk.hits.signal
-        kept = study.signal(chunk) if "noise_filter" in study.cards else signal
+    for chunk in events.chunks(CHUNK_EVENTS):
+        chunk = model.judge(distorted(chunk, strengths))
+        rows, signal, kept = chunk.rows.only("weight", "neutrino", "status"), chunk.hits.signal, model.kept_hits(chunk)
+        for stage in model.event_stages:
+            selected = chunk.rows[selection_flag(stage)] if STAGE_KINDS[stage].filtered else True
+            rows[stage] = np.where(selected, chunk.rows[logit_of(stage)], np.nan)
         hits = {"noise": ~signal, "noise_kept": ~signal & kept, "light": signal, "light_kept": signal & kept}
-        own = chunk.rows.only("weight", "neutrino", "status", "eas_logit", "nu_logit")
-        parts.append(Columns(own, selected=chunk.rows.common, **{name: chunk.count(hits[name]) for name in hits}))
+        parts.append(Columns(rows, **{name: chunk.count(which) for name, which in hits.items()}))
     return Columns.concatenate(parts)
 
 
-def _response(study: Study, rows: Columns, threshold: float | None) -> Response:
-    passed = {}
-    if first := study.cards.get("eas_suppression"):
-        passed["eas_suppression"] = passes(rows.eas_logit, first.threshold.logit)
-    if threshold is not None:
-        passed["nu_selection"] = rows.selected & passes(rows.nu_logit, threshold)
-    if "nu_selection" in study.cards:
-        passed["candidate"] = rows.status == Status.candidate
-    sides = dict(zip(SIDES, (~rows.neutrino, rows.neutrino), strict=True))
-    response = {
-        cut: {side: Proportion.weighted(which[own], rows.weight[own]) for side, own in sides.items()}
-        for cut, which in passed.items()
-    }
-    if "noise_filter" in study.cards:
-        response["noise_filter"] = {
-            side: Proportion.weighted(rows[f"{hits}_kept"], rows.weight, rows[hits])
-            for side, hits in zip(SIDES, ("noise", "light"), strict=True)
-        }
-    return {cut: response[cut] for cut in CUTS if cut in response}
+def _thresholds(model: Evaluator, rows: Columns) -> dict[str, float]:
+    """Too few EAS pass the last stage's own threshold, so it is followed at a looser one, if the EAS can set that."""
+    thresholds = {stage: model.cards[stage].threshold.logit for stage in model.event_stages}
+    if last := model.last_stage:
+        del thresholds[last]
+        if (eas := ~rows.neutrino & np.isfinite(rows[last])).any():
+            point = Scores(rows[last][eas], rows.weight[eas]).working_point(1 / model.settings.systematics.suppression)
+            if not point.needed:
+                thresholds[last] = point.threshold
+    return thresholds
 
 
-def _band(centre: Response, shifted: list[Response]) -> dict[str, dict[str, float]]:
-    def error(cut: str, side: str) -> float:
-        shares = np.array([response[cut][side].value or 0 for response in (centre, *shifted)])
-        return float(np.linalg.norm(shares[1:] - shares[0]) / STEP)
+def _response(model: Evaluator, rows: Columns, thresholds: dict[str, float]) -> Response:
+    def sides(passed: Array) -> Sides[Proportion]:
+        return Sides(*(Proportion.weighted(passed[own], rows.weight[own]) for own in (~rows.neutrino, rows.neutrino)))
 
-    return {cut: {side: error(cut, side) for side in SIDES} for cut in centre}
+    response = {}
+    for stage in model.cards:
+        if stage in thresholds:
+            response[stage] = sides(passes(rows[stage], thresholds[stage]))
+        elif stage == NOISE_FILTER:
+            fakes = Proportion.weighted(rows.noise_kept, rows.weight, rows.noise)
+            response[stage] = Sides(fakes, Proportion.weighted(rows.light_kept, rows.weight, rows.light))
+    if model.last_stage:
+        response[CANDIDATE] = sides(rows.status == Status.candidate)
+    return response
 
 
-def blocks(metrics: Metrics) -> Iterator[Block]:
-    if not metrics:
+def _band(centre: Response, shifted: list[Response]) -> dict[str, Sides[float]]:
+    band = {}
+    for cut in centre:
+        values = np.array([[share.value or 0 for _, share in response[cut].items()] for response in (centre, *shifted)])
+        band[cut] = Sides(*(np.linalg.norm(values[1:] - values[0], axis=0) / STEP).tolist())
+    return band
+
+
+def _label(cut: str) -> str:
+    return "all stages" if cut == CANDIDATE else stage_label(cut)
+
+
+def blocks(found: Systematics | None) -> Iterator[Block]:
+    if not found:
         return
     yield (
-        f"These are shares of the events that pass {BRIGHT} on true hits, and for the noise filter of their noise and "
-        "signal hits. Each stage cuts at its own threshold, except that the neutrino selection alone cuts where it "
-        f"suppresses the nominal EAS {metrics['suppression']:,.0f}-fold, if there are enough of them."
+        f"The fake rate is the fraction of EAS that pass, and the efficiency that of neutrinos, among the events with "
+        f"{BRIGHT} on true hits. For the noise filter they are the fractions of noise hits and of signal hits that it "
+        "keeps. Each stage cuts at its own threshold, except that the last stage alone cuts where it suppresses the "
+        f"nominal EAS {found.suppression:,.0f}-fold, if there are enough of them."
     )
-    rows = []
-    for cut, band in metrics["band"].items():
-        for side, share in metrics["nominal"][cut].items():
-            error = f"± {100 * band[side]:.2g}%" if share.passed else "unknown"
-            rows.append((CUTS[cut], SIDES[side], percent(share), error, counts(share)))
-    caption = "On calibrated Monte Carlo: the statistical interval, and the band of one error of the calibration."
-    yield Table(caption, ("stage", "", "share", "calibration", "passed"), rows)
-    if metrics["scans"]:
-        yield from (_scan_picture(metrics, side) for side in SIDES)
-    for name, columns in metrics["left_out"].items():
+    rows = [
+        (
+            _label(cut),
+            SIDES[side],
+            percent(share),
+            f"± {100 * error:.2g}%" if share.passed else "unknown",
+            share.as_counts(),
+        )
+        for cut, band in found.band.items()
+        for (side, share), (_, error) in zip(found.nominal[cut].items(), band.items(), strict=True)
+    ]
+    caption = (
+        "On calibrated Monte Carlo: each fraction with its statistical interval, and one error of the calibration."
+    )
+    yield Table(caption, ("stage", "", "fraction", "calibration", "passed"), rows)
+    if found.scans:
+        yield from (_scan_plot(found.scans, side) for side in SIDES)
+    for name, columns in found.left_out.items():
         yield f"{name} is not scanned: the hits of Monte Carlo lack {' and '.join(columns)}."
 
 
-def _scan_picture(metrics: Metrics, side: str) -> Plot:
-    scans = metrics["scans"]
+def _scan_plot(scans: dict[str, Scan], side: str) -> Plot:
     columns = min(len(scans), COLUMNS)
     figure, axes = panels(-(-len(scans) // columns), columns, height=2.8, sharey=True)
     for panel, (name, scan) in zip(axes, scans.items(), strict=False):
-        for number, cut in enumerate(CUTS):
-            points = [
-                (x, at[cut][side]) for x, at in zip(scan["strengths"], scan["responses"], strict=True) if cut in at
-            ]
-            if shown := [(x, share) for x, share in points if share.passed]:
-                draw_points(panel, *zip(*shown, strict=True), fmt="o-", color=f"C{number}", label=CUTS[cut])
-        panel.axvline(scan["nominal"], color=GREY, linewidth=1, linestyle=":")
+        for number, cut in enumerate(scan.responses[0]):
+            fractions = [dict(response[cut].items())[side].limit_if_zero() for response in scan.responses]
+            draw_points(panel, scan.strengths, fractions, fmt="o-", color=f"C{number}", label=_label(cut))
+        panel.axvline(scan.nominal, color=GREY, linewidth=1, linestyle=":")
         panel.set(xlabel=name, yscale="log" if side == "fakes" else "linear")
     for first in axes[::columns]:
         first.set_ylabel(SIDES[side])
-    legend = {label: handle for panel in axes for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)}
-    figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=4)
     for unused in axes[len(scans) :]:
         unused.remove()
+    legend_above(figure)
     caption = f"The {SIDES[side]} as each distortion is scanned, with the others at their nominal, dotted values."
-    return Plot(f"scan_{side}", caption + " Points where nothing passed are left out.", figure)
+    return Plot(f"scan_{side}", caption + " Triangles are upper limits.", figure)

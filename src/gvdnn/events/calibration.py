@@ -27,11 +27,16 @@ class Calibration(Settings):
     correlations: dict[str, dict[str, float]]  # pairs that are missing are uncorrelated
     explains_data: bool | None  # None if no fit has said
 
+    @staticmethod
+    def file_of(path: Path) -> Path:
+        """A folder stands for the `calibration.json` in it."""
+        path = path.expanduser()
+        return path / "calibration.json" if path.is_dir() else path
+
     @classmethod
     def read(cls, path: Path, detector: str) -> Self:
-        """From `calibration.json`, or the folder that holds it. A file with nothing but strengths will do."""
-        path = path.expanduser()
-        path = path / "calibration.json" if path.is_dir() else path
+        """Read `calibration.json`, or the folder that holds it. A file with nothing but strengths will do."""
+        path = cls.file_of(path)
         with naming_file(path):
             fields = json.loads(path.read_bytes())
             if fields.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
@@ -67,7 +72,9 @@ class Calibration(Settings):
 
     def __str__(self) -> str:
         listed = ", ".join(f"{name}={value:.3g}" for name, value in self.values.items())
-        return listed + " (the fit found that these do not explain all of the data)" * (self.explains_data is False)
+        if self.explains_data is False:
+            return f"{listed} (the fit found that these do not explain all of the data)"
+        return listed
 
 
 def distorted(events: Events, strengths: dict[str, float]) -> Events:

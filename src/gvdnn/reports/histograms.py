@@ -43,12 +43,12 @@ def draw_ratio(axes: Axes, first: Histogram, second: Histogram, limits: tuple[fl
     values = np.array([one.value or (np.inf if one.low else np.nan) for one in estimates])
     for beyond, frame, marker in ((values < low, low, "v"), (values > high, high, "^")):
         centres = first.axes[0].centers[beyond]
-        axes.plot(centres, np.full(len(centres), frame), marker, color=style["color"], clip_on=False)
+        axes.plot(centres, np.full(len(centres), frame), marker, color=style["color"], clip_on=False, in_layout=False)
     axes.axhline(1, color=GREY, linewidth=1)
     if 0 < 10 * low <= high:
         axes.set_yscale("log")
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.minorticks_off()
+        axes.set_yticks(ticks := [low, 1, high], [f"{tick:g}" for tick in ticks])
+        axes.yaxis.minorticks_off()
     axes.set_ylim(low, high)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
-from gvdnn.core.console import show_table
+from gvdnn.core.console import say, show_table
 from gvdnn.core.output import RECORD, atomic
 from gvdnn.reports.style import GREY, styled
 
@@ -23,6 +23,10 @@ class Headline:
     question: str
     answer: str
     detail: str
+    interval: str = ""  # of the answer, if that is a figure
+
+    def __str__(self) -> str:
+        return f"{self.question} {self.answer} {self.interval}".rstrip() + f"\n  {self.detail}"
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,11 @@ class Page:
     def plots(self) -> list[Plot]:
         return [block for section in self.sections for block in section.blocks if isinstance(block, Plot)]
 
+    def show_first_screen(self) -> None:
+        """Print the notices and the headlines on the terminal."""
+        for line in (*self.notices, *(f"\n{headline}" for headline in self.headlines)):
+            say(line)
+
     @styled()
     def write(self, path: Path, pdfs: Path | None = None) -> None:
         """Write the page, with its figures and tables numbered. With `pdfs`, each figure also goes into that folder."""
@@ -91,7 +100,8 @@ class Page:
 
 
 def provenance_of(output: Path) -> dict[str, str | Sequence[str]]:
-    """Return the command, start and versions of the run that has claimed `output`."""
+    """Return the command, start, device and versions of the run that has claimed `output`."""
     record = json.loads((output / RECORD).read_bytes())
     versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
-    return {"Command": record["command"], "Started": record["started"], "Versions": versions}
+    device = {"Device": record["device"]} if "device" in record else {}
+    return {"Command": record["command"], "Started": record["started"], **device, "Versions": versions}

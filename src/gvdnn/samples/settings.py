@@ -1,21 +1,14 @@
 """The settings of every command that draws samples. `conf/sampling.yaml` and `conf/data/` say what they mean."""
 
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, model_validator
 
-from gvdnn.core.errors import UserError
 from gvdnn.core.settings import Settings
-from gvdnn.events.table import Array, Events
 from gvdnn.io.reading import Reading
-from gvdnn.samples import checks
 from gvdnn.samples.cache import Cache
 from gvdnn.samples.classes import CLASSES, MEASURED
-from gvdnn.samples.drawing import is_drawn as is_drawn
-from gvdnn.samples.drawing import sampling_fraction as sampling_fraction
-from gvdnn.samples.drawing import sampling_rank as sampling_rank
 from gvdnn.simulation.settings import Simulation
 
 Files = str | list[str] | None
@@ -43,10 +36,6 @@ class Data(Settings):
         given = getattr(self, name, None) or []
         return [given] if isinstance(given, str) else given
 
-    @property
-    def has_measured(self) -> bool:
-        return self.has(MEASURED)
-
     def has(self, name: str) -> bool:
         """Tell whether events of this sample are asked for, and can be had."""
         return bool(self.events.get(name) and (self.simulated or self.files(name)))
@@ -70,20 +59,3 @@ class Sampling(Reading):
 
     def open_cache(self) -> Cache:
         return Cache(self.cache, self.cache_gb)
-
-
-# TRANSITIONAL: until evaluation and calibration open their samples through `Sample`.
-SampleName = Literal["eas", "nu_atm", "nu_cosm", "exp"]
-
-
-def drawn(chunks: Iterable[Events], share: float) -> Iterator[Events]:
-    return (events.take(is_drawn(events.rows.key, share)) for events in chunks)
-
-
-def require_truth(events: Events, name: SampleName) -> None:
-    if "signal" not in events.hits:
-        raise UserError(f"{events.rows.source[0]}: has no truth for its hits, so it cannot be data.{name}")
-
-
-def weights_of(events: Events) -> Array:
-    return checks.weights_of(events, events.rows.source[0] if "source" in events.rows else "")

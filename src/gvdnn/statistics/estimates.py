@@ -10,6 +10,7 @@ from gvdnn.events.table import Array
 
 CONFIDENCE = 0.90  # central, so each end alone is a 95% limit
 TAIL = (1 - CONFIDENCE) / 2
+UNLIKELY = 1e-3  # a verdict says that data differs from Monte Carlo only below this p-value
 
 
 @dataclass(frozen=True)

@@ -44,8 +44,8 @@ SUMMARIES = {
     "step": Summary("their time step / a vertical muon's", (-1, -0.3, 0.3, 0.7, 0.9, 1.1, 1.3, 1.5, 2, 3)),
     "bend": Summary("delay against both neighbours, ns", (-80, -45, -25, -12, -5, -2, 2, 5, 12, 25, 45, 80)),
     "dim_lateness": Summary("delay after a brighter neighbour, ns", (-100, -60, -30, 0, 30, 60, 100, 150)),
-    "repeats": Summary("further pulses on a lit module", (1, 2, 3)),
-    "afterpulses": Summary("much later pulses on a lit module", (1, 2)),
+    "repeats": Summary("further pulses on a lit module", (0.5, 1.5, 2.5)),
+    "afterpulses": Summary("much later pulses on a lit module", (0.5, 1.5)),
 }
 
 

@@ -137,7 +137,7 @@ def _start(tracking: Tracking, verb: str, output: Path, config: dict[str, Any]) 
     names |= {"name": tracking.name or f"{verb} {'/'.join(output.parts[-2:])}", "job_type": verb}
     tags = [str(tag) for tag in tracking.tags] or None
     try:
-        return wandb.init(**names, tags=tags, mode=mode, dir=output, config=config, settings=patience)
+        return wandb.init(**names, tags=tags, mode=mode, dir=output.absolute(), config=config, settings=patience)
     except wandb.Error as error:
         if is_new:
             shutil.rmtree(output / "wandb", ignore_errors=True)  # so that the corrected command finds its output free

@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
-from simulation.cases import has_trigger, sample
+from simulation.cases import has_trigger, sample, setup
+
+from gvdnn.simulation.apparatus import Apparatus
+from gvdnn.simulation.overlay import on_noise_of
 
 QUIET = ("detector.modules.noise_rate=0", "detector.modules.dead_share=[0,0]")
 
@@ -56,3 +59,23 @@ def test_two_eas_have_twice_the_light_and_the_noise_of_one():
     module = two.per_hit(np.arange(len(two))) * 288 + two.hits.channel
     order = np.lexsort((two.hits.t, module))
     assert np.diff(two.hits.t[order])[np.diff(module[order]) == 0].min() > 64.99
+
+
+@pytest.mark.parametrize("name", ["flash", "noise"])
+def test_on_the_noise_of_other_monte_carlo_only_the_light_or_the_pair_is_ours(name):
+    donors, ours = sample("nu_atm", 500, "detector.modules.noise_rate=120"), sample(name, 500)
+    shift = {"x": 3.0, "y": -2.0, "z": 0.7}  # their cluster is not quite that of the detector's file
+    donors = donors.with_hits(**{axis: donors.hits[axis] + np.float32(by) for axis, by in shift.items()})
+    laid = on_noise_of(donors, ours, Apparatus.of(*setup()))
+    np.testing.assert_array_equal(laid.rows.key, ours.rows.key)
+    np.testing.assert_array_equal(laid.count(laid.hits.signal), ours.count(ours.hits.signal))
+    pair = 2 * (name == "noise")
+    assert np.sum(~laid.hits.signal) == pytest.approx(np.sum(~donors.hits.signal) + 500 * pair, rel=0.005)
+    for axis in shift:
+        assert np.abs(laid.hits[axis][:, None] - np.unique(donors.hits[axis])).min(axis=1).max() < 1e-3
+    assert np.median(laid.hits.t[laid.offsets[1:] - 1] - laid.hits.t[laid.offsets[:-1]]) < 5000
+    if name == "noise":
+        assert (
+            has_trigger(laid.with_hits(channel=laid.hits.string * 36 + np.rint((laid.hits.z + 261.8) / 15))).mean()
+            > 0.95
+        )

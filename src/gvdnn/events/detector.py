@@ -39,7 +39,7 @@ class Geometry(Settings):
     spacing: PositiveFloat  # m between a string's modules
 
     def positions(self) -> Array:
-        """(channels, 3) in m, relative to the cluster's centre. Channels run up each string in turn."""
+        """Return (channels, 3) positions in m from the cluster's centre. Channels run up each string in turn."""
         xy = np.repeat(np.array(self.strings), self.modules_per_string, axis=0)
         z = np.tile(np.arange(self.modules_per_string) * self.spacing, len(self.strings))
         positions = np.column_stack([xy, z])
@@ -60,7 +60,7 @@ class Modules(Settings):
     time_jitter: NonNegativeFloat
     charge_spread: Share
     integration: NonNegativeFloat
-    merging: NonNegativeFloat = 0.0
+    merging: NonNegativeFloat = 0.0  # files of release 0.1.0 lack it
     saturation: PositiveFloat
     dead_share: Annotated[tuple[Share, Share], Ordered]
     dead_channels: list[NonNegativeInt]
@@ -95,5 +95,5 @@ class Detector(Settings):
 
     @classmethod
     def named(cls, name: str) -> Self:
-        """A shipped detector, or the user's YAML file."""
+        """Load a shipped detector, or the user's YAML file."""
         return cls.load("detector", name)

@@ -21,7 +21,7 @@ MAX_DELAY_DISTANCE = 150.0  # m; no light comes from further, whatever the dista
 
 
 class Distortions(Settings):
-    """Strengths. `conf/simulation/default.yaml` says what each means."""
+    """The strength of each distortion. `conf/simulation/default.yaml` says what each means."""
 
     noise_scale: float = Field(ge=0, le=20)
     noise_spread: float = Field(ge=0, le=0.5)
@@ -37,7 +37,7 @@ class Distortions(Settings):
 
     @classmethod
     def only(cls, **strengths: float) -> Self:
-        """The named distortions, and no other."""
+        """Return the named distortions, and no other."""
         return cls.parse({name: effect.neutral for name, effect in EFFECTS.items()} | strengths)
 
     @classmethod
@@ -66,7 +66,7 @@ class Distortions(Settings):
 
 
 def lacking(names: Iterable[str], events: Events) -> dict[str, list[str]]:
-    """Those of the named distortions that `events` cannot take, each with the hit columns that it misses."""
+    """Return those of the named distortions that `events` cannot take, each with the hit columns that it misses."""
     missing = {name: [need for need in EFFECTS[name].needs if need not in events.hits] for name in names}
     return {name: columns for name, columns in missing.items() if columns}
 
@@ -83,11 +83,11 @@ class HashedRandom:
         return _uniform(self._events)
 
     def per_hit(self, throw: int, which: Array | slice = slice(None)) -> Array:
-        """Each `throw` gives other numbers."""
+        """Return a number for each hit. Each `throw` gives other numbers."""
         return _uniform(self._hits[which] ^ _salt(throw))
 
     def per_part(self, parts: Array) -> Array:
-        """For each hit, from its module or string."""
+        """Return for each hit a number that its module or string decides."""
         return _uniform(parts.astype(np.uint64) ^ self._detector)
 
 
@@ -128,7 +128,7 @@ def _scale_noise(events: Events, factor: float | Array, random: HashedRandom) ->
     for copy in range(1, int(np.ceil(np.max(factor, initial=0)))):
         parents = np.flatnonzero(~hits.signal & (chance < factor - copy))
         delay = first[parents] + (last - first)[parents] * random.per_hit(copy, parents) - hits.t[parents]
-        copies.append((parents, _echoes(hits, parents, delay, hits.q[parents], False, random, copy)))
+        copies.append((parents, _delayed_copies(hits, parents, delay, hits.q[parents], False, random, copy)))
     return _rebuilt(events, np.flatnonzero(kept), copies)
 
 
@@ -138,14 +138,14 @@ def _vary_noise(events: Events, spread: float, random: HashedRandom) -> Events:
 
 
 def _repeat_pulses(events: Events, chance: float, random: HashedRandom) -> Events:
-    """Late light, which the pulse finder sees as a second pulse of about one photoelectron."""
+    """Add late light, which the pulse finder sees as a second pulse of about one photoelectron."""
     parents = np.flatnonzero(events.hits.signal & (random.per_hit(0) < chance))
     delay = REPEAT_DELAY[0] - REPEAT_DELAY[1] * np.log(random.per_hit(1, parents))
     return _add_hits(events, parents, delay, 0.4 + 1.2 * random.per_hit(2, parents), True, random)
 
 
 def _add_afterpulses(events: Events, chance: float, random: HashedRandom) -> Events:
-    """At most one to a hit. Those after the event's last hit are taken to be outside the window."""
+    """Add at most one afterpulse to a hit. Those after the event's last hit are taken to be outside the window."""
     parents = np.flatnonzero(random.per_hit(0) < -np.expm1(-chance * events.hits.q))
     delay = np.interp(random.per_hit(1, parents), (0, 1), AFTERPULSE_DELAY)
     q = 1 - (AFTERPULSE_CHARGE - 1) * np.log(random.per_hit(2, parents))
@@ -182,7 +182,7 @@ def _delayed(hits: Columns, delay: Array) -> dict[str, Array]:
 
 
 def _span(events: Events) -> tuple[Array, Array]:
-    """For each hit, the times of its event's first and last hit."""
+    """Return for each hit the times of its event's first and last hit."""
     filled = events.n_hits > 0
     starts, counts = events.offsets[:-1][filled], events.n_hits[filled]
     first, last = (np.repeat(end.reduceat(events.hits.t, starts), counts) for end in (np.minimum, np.maximum))
@@ -190,21 +190,21 @@ def _span(events: Events) -> tuple[Array, Array]:
 
 
 def _add_hits(events: Events, parents: Array, delay: Array, q: Array, signal: bool, random: HashedRandom) -> Events:
-    echoes = _echoes(events.hits, parents, delay, q, signal, random, 0)
-    return _rebuilt(events, np.arange(events.offsets[-1]), [(parents, echoes)])
+    added = _delayed_copies(events.hits, parents, delay, q, signal, random, 0)
+    return _rebuilt(events, np.arange(events.offsets[-1]), [(parents, added)])
 
 
-def _echoes(
+def _delayed_copies(
     hits: Columns, parents: Array, delay: Array, q: Array, signal: bool, random: HashedRandom, copy: int
 ) -> Columns:
-    """New hits on the modules of `parents`, `delay` after them."""
+    """Return new hits on the modules of `parents`, `delay` after them."""
     new = hits.take(parents)
     index = (-1 - random.per_hit(-1 - copy, parents) * 2**30).astype(np.int32)
     return Columns(new | _delayed(new, delay), q=q.astype(np.float32), signal=np.full(len(q), signal), index=index)
 
 
 def _rebuilt(events: Events, kept: Array, additions: list[tuple[Array, Columns]]) -> Events:
-    """The `kept` hits, and each new hit in its parent's event."""
+    """Return the events with the `kept` hits, and with each new hit in its parent's event."""
     places = np.concatenate([kept, *(parents for parents, _ in additions)])
     order = np.argsort(places, kind="stable")
     hits = Columns.concatenate([events.hits.take(kept), *(new for _, new in additions)]).take(order)

@@ -16,7 +16,7 @@ GROUP_VELOCITY = LIGHT_SPEED / GROUP_INDEX  # m/ns
 def track_residuals(
     offsets: Array, t: Array, x: Array, y: Array, z: Array, muon_offsets: Array, muons: Array, n: float = GROUP_INDEX
 ) -> tuple[Array, Array]:
-    """Each hit's observed minus expected time for the muon that fits best, and its distance to the nearest track.
+    """Return each hit's observed minus expected time for the muon that fits best, and its distance to the nearest.
 
     A row of `muons` is a unit direction (3), a point on the track (3) and the time there. Tracks have no ends.
     The hits of an event without muons get NaN.

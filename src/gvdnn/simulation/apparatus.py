@@ -109,7 +109,7 @@ class Apparatus(NamedTuple):
 
     @classmethod
     def of(cls, detector: Detector, simulation: Simulation) -> Self:
-        """Refuses a detector that is described only in part, or that cannot work."""
+        """Refuse a detector that is described only in part, or that cannot work."""
         water, modules, trigger = detector.water, detector.modules, detector.trigger
         if water is None or modules is None or trigger is None:
             absent = ", ".join(name for name, part in detector if part is None)

@@ -79,7 +79,7 @@ class Losses(NamedTuple):
 
 @inlined
 def energy_after(energy: float, path: float, losses: Losses) -> float:
-    """By the mean loss. It is negative for a muon that has stopped."""
+    """Return the energy after the mean loss. It is negative for a muon that has stopped."""
     critical = losses.ionisation / losses.radiation
     return (energy + critical) * exp32(-losses.radiation * path) - critical
 
@@ -175,7 +175,7 @@ def entering_energies(batch: Batch, fired: Array, losses: Losses, cluster: Clust
 
 @inlined
 def _crossing(primary: Record, muon: Record, radius: float, half_height: float) -> tuple[float, float]:
-    """The s at which a muon enters and leaves an upright cylinder round the origin. For a miss, it leaves first."""
+    """Return the s at which a muon enters and leaves an upright, centred cylinder. For a miss, it leaves first."""
     half_chord = math.sqrt(max(radius**2 - muon.u**2, 0.0)) / primary.sin
     middle = muon.v * primary.cos / primary.sin
     level, half_climb = -muon.v * primary.sin / primary.cos, half_height / abs(primary.cos)

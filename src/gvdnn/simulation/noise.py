@@ -22,7 +22,7 @@ SIGMAS = 5.0  # the factor on the noise goes no further from its median, so that
 
 
 class NoiseTriggers:
-    """Their hits have a column `trigger`, which marks the pair."""
+    """The hits of its events have a column `trigger`, which marks the pair."""
 
     def __init__(self, noise: Noise, apparatus: Apparatus) -> None:
         electronics, self._noise, self._apparatus = apparatus.electronics, noise, apparatus

@@ -47,7 +47,7 @@ class Optics(NamedTuple):
         return cls(cos, sin, water.group_index, water.reach, modules.acceptance, light(r), shower, _shower_profile(cos))
 
     def ranges(self, cos_zenith: float, faintest: Array) -> Array:
-        """How far a bare muon, and 1 GeV of shower, can give each mean in `faintest` to the best-placed module."""
+        """Return how far a bare muon, and 1 GeV of shower, can give each mean in `faintest` to any module."""
         cos = np.linspace(-1, 1, len(self.profile))
         sideways = np.outer(np.sqrt((1 - cos**2) * (1 - cos_zenith**2)), np.linspace(-1, 1, 5))
         best = np.maximum(polyval(-(cos[:, None] * cos_zenith + sideways), self.acceptance).max(axis=1), 0)
@@ -58,7 +58,7 @@ class Optics(NamedTuple):
 
 
 def _shower_profile(cos_cherenkov: float) -> Array:
-    """Raedel and Wiebusch's fit to electromagnetic showers in Geant4, averaged over each step since it has a cusp."""
+    """Return Raedel and Wiebusch's fit to showers in Geant4, averaged over each step since it has a cusp."""
     cos = (np.arange(200 * COSINES) + 0.5) / (100 * COSINES) - 1
     light = np.maximum(4.27033 * np.exp(-6.02527 * np.abs(cos - cos_cherenkov) ** 0.29887) - 0.00103, 0)
     step = np.rint((cos + 1) * COSINES).astype(int)
@@ -67,7 +67,7 @@ def _shower_profile(cos_cherenkov: float) -> Array:
 
 @inlined
 def shine(source: Record, u: float, v: float, s: float, cos: float, sin: float, optics: Optics) -> tuple[float, float]:
-    """The mean p.e. on a module at (u, v, s), and their time. `cos` and `sin` are of the primary's zenith."""
+    """Return the mean p.e. on a module at (u, v, s), and their time. `cos` and `sin` are of the primary's zenith."""
     du, dv = u - source.u, v - source.v
     if source.energy == 0:
         rho = math.sqrt(du * du + dv * dv + 1e-12)

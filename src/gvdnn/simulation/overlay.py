@@ -3,10 +3,15 @@
 import numpy as np
 from numpy.random import Generator
 
-from gvdnn.events.table import Array, Columns, Events, offsets_of
-from gvdnn.simulation.apparatus import Electronics
+from gvdnn.events.jit import kernel
+from gvdnn.events.keys import key_of
+from gvdnn.events.prepare import prepare
+from gvdnn.events.table import FEATURES, Array, Columns, Events, offsets_of
+from gvdnn.simulation.apparatus import Apparatus, Electronics
 from gvdnn.simulation.recorded import at_rate
 from gvdnn.simulation.tracks import Tracks
+
+SAME_STRING = 15.0  # m; the strings of other clusters stand this near to those of the detector's file
 
 
 class DoubleShowers:
@@ -26,18 +31,53 @@ class DoubleShowers:
         return at_rate(events.with_rows(**summed), 1e-9 * half_window / showers.rows.live_time[0] ** 2)
 
 
+def on_noise_of(donors: Events, events: Events, apparatus: Apparatus) -> Events:
+    """Give each event the noise hits and the string positions of its donor, an event of other Monte Carlo.
+
+    A network could otherwise tell a class by the simulator that made it. Both are prepared, and so is the result.
+    """
+    own = events.with_hits(t=_from_window_centre(events))
+    own = own.keep_hits(own.hits.signal | own.hits.get("trigger", False))
+    theirs, (x, y, z) = donors.hits, (own.hits[name] for name in "xyz")
+    _move_to_strings(own.offsets, x, y, z, donors.offsets, theirs.x, theirs.y, theirs.z, apparatus.cluster.spacing)
+    unknown = np.full(len(theirs.t), np.nan, np.float32)
+    noise = Events(donors.offsets, Columns(theirs.only(*FEATURES, "signal"), t_res=unknown), Columns())
+    noise = noise.with_hits(t=_from_window_centre(donors)).keep_hits(~theirs.signal)
+    return prepare(overlaid(own, noise, apparatus.electronics))
+
+
+def _from_window_centre(events: Events) -> Array:
+    first, last = events.hits.t[events.offsets[:-1]], events.hits.t[events.offsets[1:] - 1]
+    return np.asarray(events.hits.t - events.per_hit((first + last) / 2))
+
+
+@kernel
+def _move_to_strings(
+    offsets: Array, x: Array, y: Array, z: Array, starts: Array, to_x: Array, to_y: Array, to_z: Array, spacing: float
+) -> None:
+    """Move each hit to the nearest storey of the nearest string on which its donor has a hit, if there is one."""
+    for event in range(len(offsets) - 1):
+        for hit in range(offsets[event], offsets[event + 1]):
+            nearest, least = -1, SAME_STRING**2
+            for other in range(starts[event], starts[event + 1]):
+                # The height counts a little, so that on a tilted string a hit nearby is chosen.
+                squared = (to_x[other] - x[hit]) ** 2 + (to_y[other] - y[hit]) ** 2 + 1e-4 * (to_z[other] - z[hit]) ** 2
+                if squared < least:
+                    nearest, least = other, squared
+            if nearest >= 0:
+                x[hit], y[hit] = to_x[nearest], to_y[nearest]
+                z[hit] = to_z[nearest] + spacing * np.rint((z[hit] - to_z[nearest]) / spacing)
+
+
 def overlaid(events: Events, more: Events, electronics: Electronics) -> Events:
     """Add to each event the hits of its counterpart in `more`. Pulses that overlap on a module become one."""
     hits = Columns.concatenate([events.hits, more.hits])
     owner = np.concatenate([part.per_hit(np.arange(len(part))) for part in (events, more)])
-    order = np.lexsort((hits.t, hits.channel, owner))
-    hits, owner = hits.take(order), owner[order]
-    apart = np.diff(hits.t, prepend=-np.inf) >= max(electronics.integration, electronics.merging)
-    starts = np.flatnonzero(apart | _changes(owner) | _changes(hits.channel))
-    q = np.minimum(np.add.reduceat(hits.q, starts), electronics.saturation)
+    module = key_of(owner, hits.x, hits.y, hits.z)
+    order = np.lexsort((hits.t, module, owner))
+    hits, owner, module = hits.take(order), owner[order], module[order]
+    apart = (np.diff(hits.t) >= max(electronics.integration, electronics.merging)) | (module[1:] != module[:-1])
+    starts = np.flatnonzero(np.append(True, apart))
+    q = np.minimum(np.add.reduceat(hits.q, starts), max(electronics.saturation, hits.q.max()))
     merged = Columns(hits.take(starts), q=q, signal=np.logical_or.reduceat(hits.signal, starts))
     return Events(offsets_of(np.bincount(owner[starts], minlength=len(events))), merged, events.rows)
-
-
-def _changes(values: Array) -> Array:
-    return np.asarray(np.diff(values, prepend=-1) != 0)

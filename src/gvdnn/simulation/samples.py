@@ -17,14 +17,14 @@ CHUNK_SIZE = 10_000  # events; part of what a seed means
 def simulate(
     sample: str, n_events: int, seed: int, detector: Detector, simulation: Simulation, *, truth: bool = False
 ) -> Iterator[Events]:
-    """Chunks of prepared events. `truth` reveals that of pseudo-data, for the same events. Others have theirs."""
+    """Yield chunks of prepared events. Pseudo-data has its truth only if `truth` is set; the others always have."""
     simulator = Simulator(sample, detector, simulation)
     chunks = each_chunk(simulator, n_events, seed, f"simulating {sample}")
     return chunks if truth or sample != "exp" else (without_truth(events) for events in chunks)
 
 
 def each_chunk(work: Callable[[Chunk], Result], n_events: int, seed: int, description: str) -> Iterator[Result]:
-    """The results in order. One thread works on each core."""
+    """Yield the result of `work` for each chunk, in order. One thread works on each core."""
     size = Size.parse({"events": n_events, "seed": seed})
     firsts = enumerate(range(0, size.events, CHUNK_SIZE))
     chunks = (Chunk(size.seed, number, min(CHUNK_SIZE, size.events - first)) for number, first in firsts)

@@ -74,7 +74,7 @@ class Chunk(NamedTuple):
 
 
 class Simulator:
-    """Makes the chunks of one sample. Threads can share it."""
+    """It makes the chunks of one sample. Threads can share it."""
 
     def __init__(self, sample: str, detector: Detector, simulation: Simulation) -> None:
         self._generator = _kind(sample).generator(simulation, Apparatus.of(detector, simulation))

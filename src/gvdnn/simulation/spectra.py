@@ -12,14 +12,14 @@ from gvdnn.simulation.kernels import exp32, inlined
 
 
 def tabulate(points: list[tuple[float, float]], unit: float) -> Array:
-    """(points, 3): the logarithms of the value and of the amount / `unit`, and the slope up to the next point."""
+    """Return for each point the logarithms of its value and of its amount / `unit`, and the slope to the next."""
     values, amounts = np.log(np.array(points) / (1, unit)).T
     return np.column_stack([values, amounts, np.append(np.diff(amounts) / np.diff(values), -np.inf)])
 
 
 @inlined
 def log_above(spectrum: Array, value: float) -> float:
-    """The logarithm of the amount above `value`."""
+    """Return the logarithm of the amount above `value`."""
     x = max(math.log(value), spectrum[0, 0])
     i = len(spectrum) - 1
     while i and x <= spectrum[i, 0]:
@@ -29,7 +29,7 @@ def log_above(spectrum: Array, value: float) -> float:
 
 @inlined
 def value_at(spectrum: Array, log_amount: float) -> float:
-    """The inverse of `log_above`. At `log_above(x)` minus an exponential random number, it draws a value above x."""
+    """Invert `log_above`. At `log_above(x)` minus an exponential random number, it draws a value above x."""
     i = len(spectrum) - 1
     while i and log_amount >= spectrum[i, 1]:
         i -= 1

@@ -1,6 +1,6 @@
 """The simulator's figures beside the collaboration's, and a picture of the samples.
 
-PYTHONPATH=tests python benchmarks/simulation_fidelity.py [--events N] [--model DIR] [--picture FILE] [KEY=VALUE ...]
+python studies/simulation_fidelity.py [--events N] [--model DIR] [--picture FILE] [KEY=VALUE ...]
 """
 
 import argparse
@@ -8,17 +8,21 @@ import argparse
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
-from support import config_of
 
 import gvdnn
 from gvdnn.core.console import show_table
 from gvdnn.events.detector import Detector
 from gvdnn.events.selection import Selection, count_strings
 from gvdnn.reports.style import panels, styled
+from gvdnn.simulation.air_showers import BundleFlux
+from gvdnn.simulation.apparatus import Apparatus
+from gvdnn.simulation.muons import Losses, count_arrivals, propagate
+from gvdnn.simulation.response import respond
 from gvdnn.simulation.samples import simulate
 from gvdnn.simulation.settings import Simulation
-from gvdnn.simulation.simulator import SAMPLES, Simulator
+from gvdnn.simulation.tracks import counted_muons
 
+SAMPLES = ("eas", "nu_atm", "nu_cosm", "exp")
 MIX = {"eas": 0.58, "nu_atm": 0.33, "nu_cosm": 0.09}
 SHARE, CENTRE = 0.25, 0.10  # the tolerances for fractions, and for medians, means and spreads
 H8S3 = Selection(8, 3)
@@ -27,7 +31,7 @@ H8S3 = Selection(8, 3)
 def summary(events, pipeline):
     """A row for each event."""
     hits, owner = events.hits, events.per_hit(np.arange(len(events)))
-    table = pd.DataFrame(events.rows.only("zenith", "energy", "n_muons", "weight"))
+    table = pd.DataFrame(events.rows.only("zenith", "energy", "n_muons", "weight", "live_time"))
     table["hits"], table["signal"] = events.n_hits, events.count(hits.signal)
     table["h8s3"] = H8S3.passes(events, hits.signal)
     table["modules"] = count_strings(events.with_hits(string=hits.channel), hits.signal)
@@ -36,7 +40,7 @@ def summary(events, pipeline):
         table[name] = np.bincount(owner, values, len(events))
     table["signal_q"] = np.bincount(owner, q * hits.signal, len(events))
     if pipeline:
-        verdicts = pipeline.judge(events, cascade=False)
+        verdicts = pipeline.judge(events, cascade=False).rows
         table["found"], table["nu_logit"] = verdicts.n_signal_hits, verdicts.nu_logit
         table["selected"] = (verdicts.n_signal_hits >= H8S3.hits) & (verdicts.n_signal_strings >= H8S3.strings)
     return table
@@ -88,7 +92,16 @@ def noise_and_bundles(detector, simulation, seed):
     yield "noise at the top over that at the bottom", top / bottom, 2, CENTRE
     yield "noise charge, median", np.median(noise.q), 0.97, CENTRE
     yield "noise charge, 5% point", np.quantile(noise.q, 0.05), 0.31, CENTRE
-    _, muons = Simulator("eas", detector, simulation).triggered("eas", 10_000, np.random.default_rng(seed))
+    apparatus, losses, rng = (
+        Apparatus.of(detector, simulation),
+        Losses.of(simulation.muons),
+        np.random.default_rng(seed),
+    )
+    primaries = BundleFlux(simulation.eas, apparatus, losses).draw(2_000_000, rng)
+    batch = propagate(*primaries, losses, apparatus.cluster, rng)
+    fired, _, _ = respond(batch, apparatus, rng)
+    count_arrivals(batch, fired, apparatus.cluster)
+    muons = counted_muons(batch, fired)
     bundles = np.split(np.column_stack([muons.hits.u, muons.hits.v]), muons.offsets[1:-1])
     separations = [np.median(pdist(bundle)) for bundle in bundles if len(bundle) > 1]
     yield "distance between a bundle's muons in m, median", np.median(separations), 23, CENTRE
@@ -102,6 +115,7 @@ def with_network(tables, horizon):
         yield f"network hits at h8s3, median: {name}", selected[name].found.median(), theirs, None
     yield "bundles among those eas, %", 100 * np.mean(selected["eas"].n_muons > 1), 98, None
     yield "muons of those eas, median", selected["eas"].n_muons.median(), 14, None
+    yield "those eas a second (theirs: measured)", len(selected["eas"]) / tables["eas"].live_time.sum(), 1.46, None
     for low, high, theirs in ((90, 95, 19), (95, 100, 5), (100, 105, 1.5), (110, 120, 0.07)):
         band = horizon[horizon.selected & horizon.zenith.between(low, high)]
         passed = band.nu_logit > np.log(0.8 / 0.2)
@@ -125,20 +139,20 @@ def draw(tables, path):
         for name, table in tables.items():
             if name in MIX or column in ("hits", "signal"):
                 ax.stairs(np.histogram(table[column], bins)[0] / len(table), bins, label=name)
-        ax.set(xlabel=label, xscale=scale, yscale="log", ylim=(1e-5, 1), ylabel="share of simulated triggers")
+        ax.set(xlabel=label, xscale=scale, yscale="log", ylim=(1e-5, 1), ylabel="fraction of simulated triggers")
     axes[1].legend(ncols=2)
     figure.savefig(path, dpi=100)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=300_000, help="of each sample")
+    parser.add_argument("--events", type=int, default=200_000, help="of each sample")
     parser.add_argument("--model", help="a folder with all three stages, for the figures that need a network")
-    parser.add_argument("--scored", type=int, default=40_000, help="events of each sample that the model scores")
+    parser.add_argument("--scored", type=int, default=20_000, help="events of each sample that the model scores")
     parser.add_argument("--picture")
     parser.add_argument("overrides", nargs="*", help="as for gvdnn.simulate")
     arguments = parser.parse_intermixed_args()
-    config = config_of("simulate", "sample=eas", *arguments.overrides)
+    config = gvdnn.configure("simulate", "sample=eas", "seed=1", *arguments.overrides)
     detector, simulation = Detector.named(config["detector"]), Simulation.parse(config["simulation"])
 
     def table(sample, n_events, pipeline=None, simulation=simulation):

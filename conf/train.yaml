@@ -24,6 +24,10 @@ init:  # fine-tuning
 seed: 0
 rank_by: loss  # what a sweep makes small: the last stage's loss at its threshold, or its `agreement` with data.exp
 
+data:
+  # The simulator adds triggers on noise alone, flashes and two EAS in one window, also to your own Monte Carlo.
+  extra_backgrounds: true
+
 da:
   max_lambda: null  # overrides each stage's own
   # Both domain samples need so many hits that light links to two others. Most measured triggers are noise alone,

@@ -4,6 +4,8 @@ defaults:
   - full
   - override /encoder: paper
 
+data:
+  extra_backgrounds: false
 stages:
   eas_suppression:
     da: {mixture: {nu_atm: 1}}

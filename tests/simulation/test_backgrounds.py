@@ -13,7 +13,7 @@ QUIET = ("detector.modules.noise_rate=0", "detector.modules.dead_share=[0,0]")
 def test_noise_triggers_have_a_pair_a_bright_tail_and_varied_rates():
     events = sample("noise", 4000)
     assert not events.hits.signal.any()
-    assert has_trigger(events.keep_hits(events.hits.trigger).take(np.arange(500))).mean() > 0.98  # merging moves a few
+    assert has_trigger(events.keep_hits(events.hits.pair).take(np.arange(500))).mean() > 0.98  # merging moves a few
     brightest = np.maximum.reduceat(events.hits.q, events.offsets[:-1])
     assert np.mean(brightest > 20) == pytest.approx(1.1 * (20 / 4.5) ** -2.45, rel=0.3)  # the spectrum's last segment
     # A period's triggers go as its noise squared. So their mean factor is 0.7 * exp(2.5 * 0.3^2), of 70 hits.

@@ -31,6 +31,7 @@ class Data(Settings):
 
     simulated: bool
     events: dict[str, NonNegativeInt]
+    extra_backgrounds: bool = False  # only training has this key
 
     def files(self, name: str) -> list[str]:
         given = getattr(self, name, None) or []

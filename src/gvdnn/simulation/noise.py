@@ -22,7 +22,7 @@ SIGMAS = 5.0  # the factor on the noise goes no further from its median, so that
 
 
 class NoiseTriggers:
-    """The hits of its events have a column `trigger`, which marks the pair."""
+    """The hits of its events have a column `pair`, which marks the two that triggered."""
 
     def __init__(self, noise: Noise, apparatus: Apparatus) -> None:
         electronics, self._noise, self._apparatus = apparatus.electronics, noise, apparatus
@@ -44,7 +44,7 @@ class NoiseTriggers:
         factors = self._noise.scale * np.exp(spread * (2 * spread + rng.standard_normal(size).clip(-SIGMAS, SIGMAS)))
         counts, pulses = _windows(factors, self._pairs, self._apparatus.electronics, rng)
         events = at_rate(recorded(counts, pulses, self._apparatus.cluster), self._rate)
-        return events.with_hits(trigger=events.hits.signal, signal=np.zeros(len(pulses), bool))
+        return events.with_hits(pair=events.hits.signal, signal=np.zeros(len(pulses), bool))
 
 
 @kernel

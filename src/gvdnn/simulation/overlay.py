@@ -37,7 +37,7 @@ def on_noise_of(donors: Events, events: Events, apparatus: Apparatus) -> Events:
     A network could otherwise tell a class by the simulator that made it. Both are prepared, and so is the result.
     """
     own = events.with_hits(t=_from_window_centre(events))
-    own = own.keep_hits(own.hits.signal | own.hits.get("trigger", False))
+    own = own.keep_hits(own.hits.signal | own.hits.get("pair", False))
     theirs, (x, y, z) = donors.hits, (own.hits[name] for name in "xyz")
     _move_to_strings(own.offsets, x, y, z, donors.offsets, theirs.x, theirs.y, theirs.z, apparatus.cluster.spacing)
     unknown = np.full(len(theirs.t), np.nan, np.float32)
@@ -47,7 +47,7 @@ def on_noise_of(donors: Events, events: Events, apparatus: Apparatus) -> Events:
 
 
 def _from_window_centre(events: Events) -> Array:
-    first, last = events.hits.t[events.offsets[:-1]], events.hits.t[events.offsets[1:] - 1]
+    first, last = (events.hits.t.take(ends, mode="clip") for ends in (events.offsets[:-1], events.offsets[1:] - 1))
     return np.asarray(events.hits.t - events.per_hit((first + last) / 2))
 
 

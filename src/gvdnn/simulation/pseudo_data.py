@@ -36,5 +36,5 @@ class Mixture:
     def _part(self, name: str, size: int, rng: Generator) -> Events:
         events = self._generators[name](size, rng).with_rows(origin=constant(name, size))
         if name == "noise":  # the pair that triggered counts as signal, until the noise has been thinned out round it
-            events = events.with_hits(signal=events.hits.pop("trigger"))
+            events = events.with_hits(signal=events.hits.pop("pair"))
         return events

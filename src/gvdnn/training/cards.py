@@ -14,7 +14,7 @@ from gvdnn.events.table import Events
 from gvdnn.pipeline.card import FORMAT_VERSION, Card, Provenance, Threshold
 from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS
 from gvdnn.pipeline.stage import Stage, weights_hash
-from gvdnn.samples.classes import MEASURED
+from gvdnn.samples.classes import EXTRA_BACKGROUNDS, MEASURED
 from gvdnn.training.fitting import Fitted
 from gvdnn.training.settings import Training
 from gvdnn.training.splits import Samples
@@ -70,7 +70,9 @@ def described(
         trained_on=provenance,
         versions=versions(),
         conventions=Conventions.of(
-            Events.concatenate([_some(samples[name].triggers[Split.TRAIN]) for name in samples])
+            Events.concatenate(
+                [_some(samples[name].triggers[Split.TRAIN]) for name in samples if name not in EXTRA_BACKGROUNDS]
+            )
         ),
     )
     card = card.model_copy(update={"measured_at": card.cut_sha256})

@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, Dataset
 from gvdnn.core.errors import UserError
 from gvdnn.events.keys import Split
 from gvdnn.events.table import Array, Events
-from gvdnn.samples.classes import MEASURED
+from gvdnn.samples.classes import EXTRA_BACKGROUNDS, MEASURED
 from gvdnn.training.batches import FAINT_BELOW, Batch, Batches, Draw, as_batch, flip_z, shares
 from gvdnn.training.settings import Recipe, StageSettings
 from gvdnn.training.splits import Samples
@@ -42,7 +42,8 @@ class StageData(LightningDataModule):
         self.validation = _once(self._draws(settings.mixture, validation_events, Split.VALIDATION))
 
     def _draws(self, mixture: Mapping[Any, float], size: int, split: Split, domain: bool = False) -> list[Draw]:
-        draws = []
+        emptied = [name for name in EXTRA_BACKGROUNDS if name in mixture and not len(self.samples[name].events[split])]
+        mixture, draws = {name: share for name, share in mixture.items() if name not in emptied}, []
         for name, share in zip(mixture, shares(mixture, size), strict=True):
             events = self.samples[name].events[split]
             order = self._shuffled(np.flatnonzero(events.rows.in_domain) if domain else self._thinned(events))

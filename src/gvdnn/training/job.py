@@ -20,7 +20,7 @@ from gvdnn.pipeline.folder import find_model, read_card
 from gvdnn.pipeline.kinds import NOISE_FILTER
 from gvdnn.pipeline.stage import Stage
 from gvdnn.samples.cache import Cache
-from gvdnn.samples.classes import CLASSES, EAS, MEASURED
+from gvdnn.samples.classes import CLASSES, EAS, EXTRA_BACKGROUNDS, MEASURED
 from gvdnn.statistics.estimates import CONFIDENCE
 from gvdnn.training.assessment import Assessment
 from gvdnn.training.cards import described
@@ -67,7 +67,7 @@ def train_stages(config: Config, output: Path) -> float:
             if ranks.is_first():
                 write_json(output / MANIFEST, inputs)
             job = Job(training, output, tracker, device, cache, samples, stages, starts, calibration)
-            return job.run(plans)
+            return job.run([plan.restricted_to(samples) for plan in plans])
 
 
 def _classes(training: Training, plans: list[Plan]) -> list[str]:
@@ -152,6 +152,8 @@ class Job:
             name: splits.filtered_by(noise_filter, min_hits, self.cache) for name, splits in self.samples.items()
         }
         for name, splits in samples.items():
+            if name in EXTRA_BACKGROUNDS:  # a good filter leaves nothing of noise triggers
+                continue
             if not len(splits.events[Split.TRAIN]) or (name in CLASSES and not len(splits.events[Split.VALIDATION])):
                 raise UserError(
                     f"{splits.sample.account.sources[0]}: the noise filter leaves {min_hits} hits in too few events of "

@@ -1,12 +1,14 @@
 """Which stages a job trains, and how."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Container
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from gvdnn.core import ranks
 from gvdnn.core.console import say
 from gvdnn.core.errors import UserError
 from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, StageKind, in_cascade_order
+from gvdnn.samples.classes import EXTRA_BACKGROUNDS
 from gvdnn.training.settings import Recipe, StageSettings, Training
 from gvdnn.training.stages import MODULES
 from gvdnn.training.stages.base import StageModule
@@ -22,6 +24,19 @@ class Plan:
     @property
     def kind(self) -> StageKind:
         return STAGE_KINDS[self.name]
+
+    def restricted_to(self, samples: Container[str]) -> Self:
+        """Return the plan without the extra backgrounds that are not among `samples`."""
+
+        def restricted(mixture: dict[str, float]) -> dict[str, float]:
+            return {name: share for name, share in mixture.items() if name in samples or name not in EXTRA_BACKGROUNDS}
+
+        values = self.settings.model_dump()
+        values["mixture"], values["da"]["mixture"] = (
+            restricted(self.settings.mixture),
+            restricted(self.settings.da.mixture),
+        )
+        return replace(self, settings=self.settings.parse(values, f"stages.{self.name}"))
 
     def new_module(self) -> StageModule[Any]:
         return MODULES[self.name](self.settings, self.recipe, self.steps)

@@ -18,7 +18,8 @@ from gvdnn.io.part import CHUNK_EVENTS
 from gvdnn.pipeline.cascade import MAX_HITS
 from gvdnn.pipeline.stage import Stage
 from gvdnn.samples.cache import Cache
-from gvdnn.samples.classes import CLASSES, EAS, MEASURED
+from gvdnn.samples.classes import CLASSES, EAS, EXTRA_BACKGROUNDS, MEASURED
+from gvdnn.samples.extras import open_extras, with_noise_of
 from gvdnn.samples.sample import Sample, open_samples, refuse_unmatched_exclusions
 from gvdnn.samples.store import Remarks, stored
 from gvdnn.statistics.thresholds import passes
@@ -41,6 +42,7 @@ class Splits:
     events: Mapping[Split, Events]
     triggers: Mapping[Split, Events]  # the same before any noise filter; behind one, the column `trigger` indexes them
     fingerprint: str
+    on_noise_of_eas: bool  # a simulated background that has the noise hits of the user's EAS in place of its own
 
     @property
     def seen(self) -> Array:
@@ -51,7 +53,8 @@ class Splits:
     @property
     def description(self) -> dict[str, object]:
         sizes = {split.name.lower(): len(events) for split, events in self.events.items()}
-        return {"sources": self.sample.account.sources, **sizes}
+        overlay = {"noise_hits_from": f"data.{EAS}"} if self.on_noise_of_eas else {}
+        return {"sources": self.sample.account.sources, **overlay, **sizes}
 
     def filtered_by(self, noise_filter: Stage, min_hits: int, cache: Cache) -> Self:
         """Return the hits that the noise filter keeps, in the events that keep enough."""
@@ -73,7 +76,9 @@ Samples = Mapping[str, Splits]
 
 
 def load_samples(names: Sequence[str], training: Training, cache: Cache, calibration: Calibration | None) -> Samples:
-    """Return the named classes, and the measured events if there are any."""
+    """Return the named classes, and the measured events if there are any. An extra background may be missing."""
+    extras = [name for name in names if name in EXTRA_BACKGROUNDS and not training.data.files(name)]
+    names = [name for name in dict.fromkeys([EAS, *names] if extras else names) if name not in extras]
     opened = open_samples([*names, MEASURED] if training.data.has(MEASURED) else names, training)
     samples = {
         name: _load(sample, training, cache, calibration if name in CLASSES else None)
@@ -84,14 +89,32 @@ def load_samples(names: Sequence[str], training: Training, cache: Cache, calibra
     for first, second in combinations(names, 2):  # a copy of one file would put the same events into both
         if np.isin(keys[first], keys[second]).any():
             raise UserError(f"data.{first} and data.{second} hold some of the same events; name one class in each")
+    if extras and training.data.extra_backgrounds:
+        samples |= _extras(extras, samples[EAS], training, cache, calibration)
     return samples
 
 
-def _load(sample: Sample, training: Training, cache: Cache, calibration: Calibration | None) -> Splits:
+def _extras(
+    names: list[str], eas: Splits, training: Training, cache: Cache, calibration: Calibration | None
+) -> Samples:
+    """Return those of the extra backgrounds that can be simulated. The noise of EAS from files replaces theirs."""
+    opened = open_extras(names, training, sum(map(len, eas.events.values())))
+    if opened:
+        on_noise = f", on the noise hits of data.{EAS}" if eas.sample.parts else ""
+        say(f"The simulator adds {', '.join(opened)}{on_noise}. data.extra_backgrounds=false trains without them.")
+    donor = eas if eas.sample.parts else None
+    return {name: _load(sample, training, cache, calibration, donor) for name, sample in opened.items()}
+
+
+def _load(
+    sample: Sample, training: Training, cache: Cache, calibration: Calibration | None, donor: Splits | None = None
+) -> Splits:
     def make(remarks: Remarks) -> Iterator[Events]:
         chunks: Iterable[Events] = map(_with_aliases, sample.events(all_weights=True))
         if calibration:
             chunks = map(calibration.apply, chunks)
+        if donor:
+            chunks = with_noise_of(donor.events[Split.TRAIN], chunks, training)
         counts: Counter[str] = Counter()
         for events in chunks:
             yield _usable(events, sample.name, training.da.min_clustered_hits, counts)
@@ -106,7 +129,7 @@ def _load(sample: Sample, training: Training, cache: Cache, calibration: Calibra
         remarks.matched_exclusions += sorted(sample.matched_exclusions)
 
     description = [sample.description, training.da.min_clustered_hits, calibration and calibration.values]
-    splits, remarks, fingerprint = stored(cache, description, make)
+    splits, remarks, fingerprint = stored(cache, [*description, donor.fingerprint] if donor else description, make)
     sample.matched_exclusions.update(remarks.matched_exclusions)
     for note in remarks.notes:
         say(f"{sample.name}: {note}")
@@ -115,7 +138,7 @@ def _load(sample: Sample, training: Training, cache: Cache, calibration: Calibra
             f"{sample.account.sources[0]}: the sample {sample.name} has {sum(map(len, splits.values()))} events with "
             "hits, too few to train and validate"
         )
-    return Splits(sample, splits, splits, fingerprint)
+    return Splits(sample, splits, splits, fingerprint, on_noise_of_eas=donor is not None)
 
 
 def _with_aliases(events: Events) -> Events:

@@ -30,6 +30,7 @@ from gvdnn.networks.ragged import Ragged
 from gvdnn.pipeline.kinds import STAGE_KINDS
 from gvdnn.pipeline.scores import score
 from gvdnn.pipeline.stage import build_network
+from gvdnn.samples.classes import EXTRA_BACKGROUNDS
 from gvdnn.training.assessment import Assessment, counted_weights
 from gvdnn.training.batches import Batch
 from gvdnn.training.optimizers import build_optimizer, build_schedule
@@ -123,15 +124,16 @@ class StageModule(LightningModule, Generic[S]):
 
         The selection counts the true signal hits or, behind the noise filter, all that are left. The events are
         weighted so that the classes' triggers are in the stage's mixture, and the column `sample` names their class.
+        An extra background need not have true signal hits, so before the noise filter all of its events count.
         """
         mixture, selection = self.settings.mixture, Selection.named(self.settings.selection)
         filtered, total = STAGE_KINDS[self.name].filtered, sum(len(samples[name].events[split]) for name in mixture)
         with progress(f"scoring {split.name.lower()} events", total, leave=False, delay=1) as bar:
             for name, share in mixture.items():
-                events = samples[name].events[split]
+                events, unselected = samples[name].events[split], name in EXTRA_BACKGROUNDS and not filtered
                 scale = share / (counted_weights(samples[name].triggers[split], name).sum() or 1)
                 for whole in events.chunks(CHUNK_EVENTS) if len(events) else [events]:
-                    chunk = whole.take(selection.passes(whole, whole.hits.signal | filtered))
+                    chunk = whole.take(selection.passes(whole, whole.hits.signal | filtered) | unselected)
                     weight = scale * counted_weights(chunk, name)
                     yield chunk.with_rows(weight=weight, sample=np.full(len(chunk), name)), score(self.network, chunk)
                     bar.update(len(whole))

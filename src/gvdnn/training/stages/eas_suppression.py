@@ -2,6 +2,7 @@
 
 from gvdnn.events.keys import Split
 from gvdnn.pipeline.card import Threshold
+from gvdnn.samples.classes import EXTRA_BACKGROUNDS
 from gvdnn.statistics.estimates import Proportion, effective_size
 from gvdnn.statistics.thresholds import passes, threshold_at_recall
 from gvdnn.training.assessment import FIRM_EVENTS, Assessment
@@ -30,9 +31,10 @@ class EasSuppression(EventModule[EasSuppressionSettings]):
         passing = Proportion.weighted(passes(eas.logit, cut), eas.weight).value
 
         test = self.scored_rows(samples, Split.TEST)
+        extras = [name for name in self.settings.mixture if name in EXTRA_BACKGROUNDS]
         return Assessment(
             Threshold(logit=cut, how=how, reaches_target=firm),
-            list(self.measurements(test, cut)),
+            [*self.measurements(test, cut), *self.from_the_trigger(test, cut, samples, extras)],
             loss=1.0 if passing is None else passing,
             figure=self.figure(test, cut, samples),
         )

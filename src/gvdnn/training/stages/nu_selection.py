@@ -1,19 +1,16 @@
 """The last stage: it picks neutrino candidates, from the hits that the noise filter keeps."""
 
-from collections.abc import Iterator
 from typing import Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from gvdnn.events.keys import Split
 from gvdnn.events.selection import Selection
-from gvdnn.events.table import Array, Columns
+from gvdnn.events.table import Array
 from gvdnn.pipeline.card import Threshold
-from gvdnn.samples.classes import CLASSES
 from gvdnn.statistics.estimates import Proportion, effective_size
 from gvdnn.statistics.thresholds import passes, threshold_at_suppression
-from gvdnn.training.assessment import FIRM_EVENTS, Assessment, Measurement, counted_weights
+from gvdnn.training.assessment import FIRM_EVENTS, Assessment
 from gvdnn.training.splits import Samples
 from gvdnn.training.stages.event_classifier import EventModule, EventSettings
 
@@ -42,19 +39,10 @@ class NuSelection(EventModule[NuSelectionSettings]):
         test = self.scored_rows(samples, Split.TEST)
         return Assessment(
             threshold,
-            [*self.measurements(test, cut), *self._from_the_trigger(test, cut, samples)],
+            [*self.measurements(test, cut), *self.from_the_trigger(test, cut, samples, self.settings.mixture)],
             loss=1.0 if lost is None else lost,
             figure=self.figure(test, cut, samples),
         )
-
-    def _from_the_trigger(self, rows: Columns, cut: float, samples: Samples) -> Iterator[Measurement]:
-        for name in self.settings.mixture:
-            weights = counted_weights(samples[name].triggers[Split.TEST], name)
-            survivors = rows.trigger[passes(rows.logit, cut) & (rows.sample == name)]
-            share = Proportion.weighted(np.bincount(survivors, minlength=len(weights)), weights)
-            is_signal = CLASSES[name].is_signal
-            label = f"{CLASSES[name].label} {'kept' if is_signal else 'suppression'}, from the trigger"
-            yield Measurement.of(f"{name}_passing_of_triggers", label, share, as_suppression=not is_signal)
 
 
 def suppressing(logits: Array, weights: Array, suppression: float, selection: str) -> Threshold:

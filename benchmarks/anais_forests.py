@@ -1,6 +1,6 @@
 """Training and scoring beside TMVA itself, on simulated ANAIS populations. ROOT is needed for this alone.
 
-PYTHONPATH=tests python benchmarks/anais_forests.py /path/to/bin/root
+python benchmarks/anais_forests.py /path/to/bin/root
 """
 
 import re
@@ -12,13 +12,14 @@ from pathlib import Path
 
 import numpy as np
 import uproot
-from anais.cases import stage_settings
 
+import gvdnn
 from gvdnn.anais.forests.adaboost import COUNTS, separation
 from gvdnn.anais.forests.tmva import read_weights
 from gvdnn.anais.simulation.simulator import RUNS
 from gvdnn.anais.training.populations import select
 from gvdnn.anais.training.samples import simulate_sample
+from gvdnn.anais.training.settings import Stage
 from gvdnn.anais.waveforms.features import EXTRA, PAPER
 from gvdnn.core.console import say, show_table
 
@@ -56,7 +57,7 @@ void bench() {
 
 
 def timed(function, *arguments):
-    """The result, and the CPU seconds at best of three."""
+    """Return the result, and the CPU seconds at best of three."""
     seconds = []
     for _ in range(3):
         start = time.process_time()
@@ -65,7 +66,8 @@ def timed(function, *arguments):
     return result, min(seconds)
 
 
-stage = stage_settings("simulated_events.background=300000")
+config = gvdnn.configure("train", "stage=anais", "stage.simulated_events.background=300000")
+stage = Stage.parse(config["stages"]["anais"])
 neutron, blank, background = (simulate_sample(run, stage, seed=0).events for run in RUNS)
 train = select(neutron, blank, background, stage.populations, stage.muon_veto, seed=0).train
 events = {name: np.resize(background[name], ROWS) for name in (*PAPER, *EXTRA)}
@@ -81,7 +83,7 @@ with tempfile.TemporaryDirectory() as name:
     weights = folder / "data/weights/bench_BDT.weights.xml"
     tmva_training = float(re.search(r'"TrainingTime" value="(.+?)"', weights.read_text())[1])
     tmva_scoring = float(re.search(r"scoring took (\S+)", log.stdout)[1])
-    theirs, responses = read_weights(weights), np.fromfile(folder / "scores.f64")
+    theirs, responses = read_weights(weights).forest, np.fromfile(folder / "scores.f64")
 
 fits = {
     "AdaBoost, 15 features": timed(stage.adaboost.fit, train, train.signal, PAPER),

@@ -1,6 +1,7 @@
 defaults:
   - command
   - reading
+  - anais: predict
   - _self_
 
 input: ???  # a file, folder, glob or list, with :name for a tree or group

@@ -1,6 +1,8 @@
 # A model of ANAIS-112's pulses. The experiment has published no waveforms: beyond the digitiser, the light yield and
 # the kinds of noise, these values are assumptions. A pair is a range from which each event draws its value.
 modules: 9
+start: 2017-08-03
+live_fraction: 1.0  # of the time; a small one spreads few events over years
 light_yield: 15.0  # photoelectrons per keV within the record
 onset: [245.0, 255.0]  # ns, of the first photoelectron
 coincidence: 200.0  # ns between the two PMTs' first photoelectrons
@@ -11,6 +13,7 @@ pmt:
   width: 12.0  # ns at half height
   spread: 0.4  # of its charge
   gain_spread: 0.1  # the PMTs' gains lie within this share of the mean
+  gain_drift: 0.0  # the relative amplitude of a seasonal change, which is highest on 2 June
   jitter: 2.0  # ns
   afterpulses: 0.02  # per photoelectron,
   afterpulse_delay: [100.0, 1000.0]  # ns later
@@ -24,6 +27,7 @@ scintillation:
   sharing: [0.5, 0.56]  # of the light, in the nearer PMT
   energy: [0.5, 8.0]  # keV
   rate: 3.0  # counts/keV/kg/day in a background run, flat
+  modulation: 0.0  # the amplitude in its single hits, in the same unit, and highest on 2 June
   mass: 12.5  # kg
   multiple_hits: 0.1  # share in a background run
 

@@ -2,13 +2,19 @@
 
 from pathlib import Path
 
-from gvdnn.core.command import Config, launch
+from gvdnn.anais.job import check_anais, is_check_of_anais
+from gvdnn.core.command import launch
+from gvdnn.core.config import Config, refuse_unused
 
 
 def check(config: Config, output: Path) -> None:
-    from gvdnn.checking.job import check_files
+    if is_check_of_anais(config):
+        check_anais(config, output)
+    else:
+        refuse_unused(config, "check", ["anais"], "with Baikal-GVD's files; format=anais asks for ANAIS-112's")
+        from gvdnn.checking.job import check_files
 
-    check_files(config, output)
+        check_files({key: value for key, value in config.items() if key != "anais"}, output)
 
 
 def main() -> None:

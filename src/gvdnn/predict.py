@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from gvdnn.anais.job import is_model, predict_anais
 from gvdnn.core.command import launch
 from gvdnn.core.config import Config, refuse_unused
 
@@ -9,11 +10,8 @@ BAIKAL_KEYS = ("cascade", "hits", "format", "detector", "device")
 
 
 def predict(config: Config, output: Path) -> None:
-    model = Path(config["model"]).expanduser()
-    if model.suffix.lower() == ".xml" or (model / "anais.json").exists() or (model / "model/anais.json").exists():
+    if is_model(config["model"]):
         refuse_unused(config, "predict", BAIKAL_KEYS, "with an ANAIS-112 model")
-        from gvdnn.anais.job import predict_anais
-
         predict_anais(config, output)
     else:
         refuse_unused(config, "predict", ["anais"], "with a Baikal-GVD model")

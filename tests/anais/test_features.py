@@ -1,18 +1,22 @@
+from pathlib import Path
+from runpy import run_path
+
 import numpy as np
 import pytest
-from anais import reference
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import find_peaks
 
-from gvdnn.anais.inputs.wavedump import read_channel
+from gvdnn.anais.inputs.wavedump import BinaryChannel
 from gvdnn.anais.simulation.simulator import DIGITIZER
 from gvdnn.anais.status import NAMES
-from gvdnn.anais.waveforms.calibration import count_photoelectrons, energy_of, measure_photoelectrons
-from gvdnn.anais.waveforms.features import EXTRA, PAPER, measure
+from gvdnn.anais.waveforms.calibration import count_photoelectrons, energy_of, fixed_charges
+from gvdnn.anais.waveforms.features import CAPS, EXTRA, PAPER, measure
 from gvdnn.anais.waveforms.pulses import _find_peaks
 from gvdnn.core.errors import UserError
 from gvdnn.events.table import Columns
+
+scipy_features = run_path(Path(__file__).parents[2] / "benchmarks/anais_reference.py")["features"]
 
 TIME = np.arange(2520) / 2  # ns
 SIGMA = 2.0  # ns
@@ -27,7 +31,7 @@ def features_of(stage, *pairs):
     """Of pairs of pulses in mV."""
     counts = 15000 - np.array(pairs) / DIGITIZER.millivolts
     events = measure(Columns(pmt0=counts[:, 0], pmt1=counts[:, 1]), DIGITIZER, stage.pulses)
-    return count_photoelectrons(events, (CHARGE, CHARGE))
+    return count_photoelectrons(events, fixed_charges(events, (CHARGE, CHARGE)))
 
 
 def test_an_exponential_gives_its_integrals(stage):
@@ -40,7 +44,7 @@ def test_an_exponential_gives_its_integrals(stage):
     assert events.t0 == 248
     assert pytest.approx(1 - share(100) / share(600), abs=1e-6) == events.P1
     assert pytest.approx(share(50) / share(600), abs=1e-6) == events.P2
-    for time in reference.CAPS:
+    for time in CAPS:
         assert events[f"CAP{time}"] == pytest.approx(share(time) / share(1260 - 248), abs=1e-6)
     assert events.Asynphe == pytest.approx(0.5)
 
@@ -66,11 +70,12 @@ def test_separate_photoelectrons_are_counted_and_timed(stage):
 @pytest.mark.parametrize("run", ["neutron", "blank"])
 def test_features_equal_the_scipy_reference(stage, run):
     records = next(stage.simulator.records(run, 500, seed=1))
-    events = count_photoelectrons(measure(records, DIGITIZER, stage.pulses), (40.0, 40.0))
+    settings = stage.pulses.model_copy(update={"trigger": "first"})
+    events = count_photoelectrons(measure(records, DIGITIZER, settings), np.full((500, 2), 40.0))
     usable = np.flatnonzero(events.status == 0)
     assert len(usable) > 470
     for event in usable:
-        expected = reference.features(np.array([records.pmt0[event], records.pmt1[event]]), DIGITIZER, stage.pulses)
+        expected = scipy_features(np.array([records.pmt0[event], records.pmt1[event]]), DIGITIZER, stage.pulses)
         assert {name: events[name][event] for name in expected} == pytest.approx(expected, rel=1e-5, abs=1e-6)
         assert expected.keys() >= set(PAPER)
 
@@ -83,12 +88,15 @@ def test_flat_steps_are_treated_as_scipy_treats_them(values, level):
 
 
 def test_measured_pulses_give_the_known_p1_and_p2(stage, shared_data):
-    traces = read_channel(shared_data / "waveforms/nai_wave.dat", 6006, 0, 100)["samples"]
+    traces = next(BinaryChannel(shared_data / "waveforms/nai_wave.dat", 6006).read([range(100)])).samples
     digitizer = DIGITIZER.model_copy(update={"sampling": 1, "samples": 6006, "millivolts": 1, "limits": (-1.0, 1024.0)})
     settings = stage.pulses.model_copy(update={"baseline": 1000, "trigger_mean": 5, "trigger_level": 3})
     events = measure(Columns(pmt0=traces, pmt1=traces), digitizer, settings)
     assert len(traces) == 53
     assert [np.median(events.P1), np.median(events.P2)] == pytest.approx([0.696, 0.134], abs=5e-4)
+    by_default = measure(Columns(pmt0=traces, pmt1=traces), digitizer, stage.pulses)
+    assert not by_default.status.any()
+    assert pytest.approx(events.P1, abs=0.04) == by_default.P1
 
 
 def test_unusable_records_are_named_and_have_no_features(stage):
@@ -118,12 +126,18 @@ def test_a_record_too_short_for_the_windows_is_refused(stage):
         measure(Columns(pmt0=np.ones((1, 900)), pmt1=np.ones((1, 900))), DIGITIZER, stage.pulses)
 
 
-def test_the_last_peaks_give_each_pmts_gain(stage, samples):
-    true = stage.simulator.gains() * 3.0 * 12.0 * np.sqrt(np.pi / np.log(16))  # height x width of a Gaussian
-    measured = np.array(list(samples["background"].charges.values()))
-    assert measured / true == pytest.approx(1.02, abs=0.04)
+def test_the_trigger_finds_a_late_pulse_in_a_noisy_record(stage):
+    time, digitizer = np.arange(3000), DIGITIZER.model_copy(update={"sampling": 1, "samples": 3000})
+    pulse = np.where(time >= 1700, 80 * np.exp(-(time - 1700) / 230), 0) + 24 * np.exp(-0.5 * ((time - 600) / 5) ** 2)
+    traces = np.rint(15000 - pulse + np.random.default_rng(0).normal(0, 4.4, (2, 200, 3000))).astype(np.int16)
+    events = measure(Columns(pmt0=traces[0], pmt1=traces[1]), digitizer, stage.pulses)
+    assert np.abs(events.t0 - 1700).max() < 5  # neither the noise nor the dark count at 600 ns
+    assert pytest.approx((np.exp(-100 / 230) - np.exp(-600 / 230)) / (1 - np.exp(-600 / 230)), abs=0.03) == events.P1
 
 
-def test_too_few_sparse_pulses_are_refused(stage, records):
-    with pytest.raises(UserError, match="sparse pulses"):
-        measure_photoelectrons([measure(records, DIGITIZER, stage.pulses)])
+def test_in_the_experiments_own_records_the_pulse_starts_at_the_first_crossing(stage):
+    records = next(stage.simulator.records("neutron", 3000, seed=2))
+    first = measure(records, DIGITIZER, stage.pulses.model_copy(update={"trigger": "first"}))
+    found = measure(records, DIGITIZER, stage.pulses)
+    prompt = (first.t0 < 260) & (first.n0 + first.n1 < 60)
+    assert np.mean(np.abs(found.t0 - first.t0)[prompt] <= 1) > 0.995

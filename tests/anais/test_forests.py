@@ -1,7 +1,10 @@
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from anais.cases import stump
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -36,7 +39,7 @@ def test_a_small_weights_file_by_hand(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("<Transformations/>", "<Transformations><Transform/></Transformations>", "VarTransform"),
+        ("<Transformations/>", '<Transformations><Transform Name="Gauss"/></Transformations>', "VarTransform=Gauss"),
         ('NCoef="0"', 'NCoef="3"', "UseFisherCuts"),
         (">True<", ">False<", "UseYesNoLeaf"),
         (">False<", ">True<", "DoPreselection"),
@@ -69,7 +72,7 @@ def test_inputs_on_the_cuts_fall_as_in_tmva(shared_data):
 
 def test_adaboost_grows_tmvas_trees_and_ranks_as_it_does(stage, shared_data):
     table, expected = magic(shared_data, "split"), magic(shared_data, "tmva_ranking")
-    train, theirs = table[table.split == "train"], read_weights(shared_data / "tmva/magic04_BDT.weights.xml")
+    train, theirs = table[table.split == "train"], read_weights(shared_data / "tmva/magic04_BDT.weights.xml").forest
     signal = train.label.to_numpy() == 1
     ours, importance = stage.adaboost.fit(train, signal, theirs.inputs)
     assert ours.splits == theirs.splits
@@ -119,3 +122,26 @@ def test_the_kernel_equals_a_walk_down_each_tree(trees):
 )
 def test_formulas_are_arithmetic_and_anything_else_is_a_name(text, value):
     assert Formula(text)({"a": 3, "b": 1, "n[1]": 2, "e.x": 5, "Energy (keV)": 7, "exit()": 8}) == value
+
+
+RANGES = "".join(f'<Class><Ranges><Range Index="0" Min="0" Max="{top}"/></Ranges></Class>' for top in (1, 9, 4))
+NORMALISE = f'<Transformations><Transform Name="Normalize">{RANGES}</Transform></Transformations>'
+
+
+@pytest.mark.parametrize(
+    ("name", "weights", "column", "scores"),
+    [
+        ("converted.xml", stump(options=""), "a", [-1, 1, 1]),
+        ("w.xml.gz", stump(), "a", [-1, 1, 1]),
+        ("normalised.xml", stump(cut=0, transform=NORMALISE), "a", [-1, -1, 1]),
+        ("cosine.xml", stump("TMath::Cos(a)", cut=0), "a", [1, 1, -1]),
+        ("label.xml", stump("a/b", "ratio"), "ratio", [-1, 1, 1]),
+        ("expression.xml", stump("a/b", "ratio"), "a/b", [-1, 1, 1]),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_forests_as_other_programs_write_them(run, tmp_path, name, weights, column, scores):
+    (tmp_path / name).write_bytes(gzip.compress(weights.encode()) if name.endswith(".gz") else weights.encode())
+    (tmp_path / "t.csv").write_text(f"{column},run,note\n0.5,3,x\n1.5,3,y\n3,4,z\n")
+    rows = pd.read_parquet(run("predict", f"model={name}", "input=t.csv", "anais.input.keep=[note]"))
+    assert (list(rows.score), list(rows.run), list(rows.note)) == (scores, [3, 3, 4], ["x", "y", "z"])

@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from anais.cases import stage_settings
 
+from gvdnn.anais.training.baselines import OLD_CUTS
 from gvdnn.anais.training.populations import select
-from gvdnn.anais.training.study import OLD_CUTS, PAPERS_BDT
+from gvdnn.anais.training.study import PAPERS_BDT, run_study
 from gvdnn.anais.waveforms.features import PAPER
 from gvdnn.core.errors import UserError
 from gvdnn.events.table import Columns
@@ -94,3 +98,51 @@ def test_the_extra_features_let_less_noise_pass(study):
     assert efficiency.value == pytest.approx(papers_efficiency.value, abs=0.03)
     assert own.passed < 0.85 * papers.passed
     assert study.gain("XGBoost") > 1.05
+
+
+def test_repeated_events_are_refused_and_a_stray_one_counts_once(stage, samples, study):
+    neutron, blank, background = (sample.events for sample in samples.values())
+    with pytest.raises(UserError, match=r"data.background holds .* more than once"):
+        populations_of(stage, neutron, blank, Columns.concatenate([background, background.take(slice(4000))]))
+    stray = background.take(np.flatnonzero(background.n0 > 10)[:3])
+    found = populations_of(stage, neutron, blank, Columns.concatenate([background, stray]))
+    assert len(found.background.reported.key) == len(study.populations.background.reported.key)
+
+
+def restudy(samples, background, *overrides):
+    """Train on `background` as if it came from files."""
+    from_files = replace(samples["background"], events=background, sources=["a.root"])
+    stage = stage_settings("adaboost.trees=3", "xgboost.trees=30", *overrides)
+    return run_study(samples | {"background": from_files}, stage, seed=0)
+
+
+def test_a_module_that_was_live_for_less_time_needs_its_own_live_time(samples, study):
+    events, days = samples["background"].events, study.live_days[0]
+
+    def stopping_at(share):
+        return events.take((events.detector > 0) | (events.time < np.quantile(events.time, share)))
+
+    with pytest.raises(UserError, match=r"module 0 has 2\d% of the others' scintillation.*list by module"):
+        restudy(samples, stopping_at(0.25), f"live_days={days}")
+    with pytest.raises(UserError, match=r"module 0 has no events during 1\d% "):
+        restudy(samples, stopping_at(0.8), f"live_days={days}")
+    whole = restudy(samples, events, f"live_days={days}").filters["XGBoost"].outcome
+    short = restudy(samples, stopping_at(0.25), f"live_days=[{days / 4},{days},{days}]").filters["XGBoost"].outcome
+    modulation = study.stage.physics.modulation[0]
+    assert short.sensitivity(modulation).value == pytest.approx(whole.sensitivity(modulation).value, rel=0.03)
+    assert short.rate((3, 6)).value == pytest.approx(2.7, rel=0.08)
+
+
+def test_a_module_without_neutrons_is_refused(samples):
+    blank = samples["blank"].events.take(slice(-500, None))
+    mixed = Columns.concatenate([samples["background"].events, Columns(blank | {"detector": np.full(500, 9)})])
+    with pytest.raises(UserError, match=r"module 9 is in data.background.*blank_module=9"):
+        restudy(samples, mixed)
+
+
+def test_like_modules_share_thresholds_and_a_fixed_efficiency_is_met(samples, study):
+    assert not np.ptp(study.filters["XGBoost"].thresholds, axis=0).any()
+    fixed = restudy(samples, samples["background"].events, "efficiency=[[1,0.5],[2,0.9]]").filters["XGBoost"].tuned
+    assert [fixed.efficiency(one).value for one in ((1, 1.25), (1.5, 1.75), (3, 6))] == pytest.approx(
+        [0.55, 0.75, 0.9], abs=0.01
+    )

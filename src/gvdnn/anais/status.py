@@ -1,6 +1,6 @@
-"""Where an event ended."""
+"""What became of an event."""
 
-from enum import IntEnum
+from enum import IntEnum, auto
 
 import numpy as np
 
@@ -8,30 +8,31 @@ from gvdnn.events.table import Array
 
 
 class Status(IntEnum):
-    """The first that applies, in this order. Before `MULTIPLE_HIT`, an event has no score."""
+    """An event has the first status that applies, in this order. Before `MULTIPLE_HIT`, it has no score."""
 
     OK = 0  # so far
-    TRUNCATED = 1
-    NOT_FINITE = 2
-    SATURATED = 3
-    EMPTY = 4
-    LATE = 5
-    UNKNOWN_DETECTOR = 6
-    MULTIPLE_HIT = 7
-    AFTER_MUON = 8
-    NOISY_BASELINE = 9
-    OUTSIDE_ENERGY = 10
-    REJECTED = 11
-    ACCEPTED = 12
+    EXCLUDED = auto()
+    TRUNCATED = auto()
+    NOT_FINITE = auto()
+    SATURATED = auto()
+    EMPTY = auto()
+    LATE = auto()
+    UNKNOWN_DETECTOR = auto()
+    MULTIPLE_HIT = auto()
+    AFTER_MUON = auto()
+    NOISY_BASELINE = auto()
+    OUTSIDE_ENERGY = auto()
+    REJECTED = auto()
+    ACCEPTED = auto()
 
 
 NAMES = np.array([status.name.lower() for status in Status])
 
 
-def end(status: Array, where: Array, reason: Status) -> Array:
-    """End the events in `where` that have not ended yet."""
+def mark(status: Array, where: Array, reason: Status) -> Array:
+    """Give `reason` to the events in `where` whose status is still OK."""
     return np.where((status == Status.OK) & where, np.int8(reason), status)
 
 
-def tally(status: Array) -> dict[str, int]:
+def count_statuses(status: Array) -> dict[str, int]:
     return {str(NAMES[code]): int(count) for code, count in enumerate(np.bincount(status)) if count}

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -18,15 +18,26 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.USub: np.negative,
 }
 FUNCTIONS: dict[tuple[str, int], Callable[..., Any]] = {
-    **{(name, 1): getattr(np, name) for name in ("log", "log10", "exp", "sqrt", "abs", "fabs")},
+    **{
+        (name, 1): getattr(np, name) for name in ("log", "log2", "log10", "exp", "sqrt", "abs", "fabs", "floor", "ceil")
+    },
+    **{(name, 1): getattr(np, name) for name in ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")},
+    ("atan2", 2): np.arctan2,
+    ("pi", 0): lambda: np.pi,
     **{(name, 2): np.power for name in ("pow", "power")},
     ("min", 2): np.minimum,
     ("max", 2): np.maximum,
 }
 
 
+class Names(Protocol):
+    """The columns that there are, such as a table's."""
+
+    def __contains__(self, name: str, /) -> bool: ...
+
+
 class Formula:
-    """`log(mu)`, `(a - b) / (a + b)` or `n[0]`, in ROOT's spelling. Any other text is a column's name."""
+    """A formula like `log(mu)` or `(a - b) / n[0]`, in ROOT's spelling. Any other text is a column's name."""
 
     def __init__(self, text: str) -> None:
         self.columns: list[str] = []
@@ -38,9 +49,19 @@ class Formula:
         if len(self.columns) == 0 or self.columns == [text]:
             self.columns, self._evaluate = [text], lambda values: values[text]
 
+    @classmethod
+    def column(cls, name: str) -> Self:
+        """Return the column of this very name, even if it looks like arithmetic."""
+        formula = cls("")
+        formula.columns, formula._evaluate = [name], lambda values: values[name]
+        return formula
+
     def __call__(self, values: Values) -> Any:
         with np.errstate(all="ignore"):
             return self._evaluate(values)
+
+    def fits(self, names: Names) -> bool:
+        return all(column in names for column in self.columns)
 
     def _compile(self, node: ast.expr) -> Callable[[Values], Any]:
         match node:
@@ -52,7 +73,7 @@ class Formula:
                 function, operands = OPERATORS[type(operator)], [operand]
             case ast.Call(ast.Name(name), operands, []) if (name.lower(), len(operands)) in FUNCTIONS:
                 function = FUNCTIONS[name.lower(), len(operands)]
-            case _ if re.fullmatch(r"[\w.]+(\[\d+\])?", column := ast.unparse(node)):
+            case _ if re.fullmatch(r"[\w.]+(\[\d+\])*", column := ast.unparse(node)):
                 self.columns.append(column)
                 return lambda values: values[column]
             case _:

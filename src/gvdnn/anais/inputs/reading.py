@@ -1,171 +1,226 @@
-"""The user's files as events under our names: records with waveforms, or rows of features."""
+"""The user's files as measured events under our names, whatever their container and layout."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Self
 
-import awkward as ak
 import numpy as np
-from pydantic import NonNegativeInt, field_validator
 
-from gvdnn.anais.inputs import files, wavedump
-from gvdnn.anais.inputs.files import Layout, as_numbers, read_columns
+from gvdnn.anais.inputs import wavedump
+from gvdnn.anais.inputs.columns import ColumnMap, IdentityMap, rows_of
+from gvdnn.anais.inputs.exclusions import Exclusions
 from gvdnn.anais.inputs.formula import Formula
-from gvdnn.anais.status import Status, end
-from gvdnn.anais.waveforms.features import EXTRA, PAPER
-from gvdnn.anais.waveforms.pulses import Digitizer
+from gvdnn.anais.inputs.kept import Kept
+from gvdnn.anais.inputs.multiplicity import Coincidences, keep_hits
+from gvdnn.anais.inputs.settings import IDENTITY, PMTS, Input
+from gvdnn.anais.inputs.units import check_polarity, check_units
+from gvdnn.anais.inputs.wavedump import is_wavedump
+from gvdnn.anais.status import Status, mark
+from gvdnn.anais.waveforms.features import measure
+from gvdnn.anais.waveforms.pulses import PulseSettings
 from gvdnn.core.errors import UserError, naming_file
-from gvdnn.events.table import Array, Columns
-from gvdnn.io.sources import Source, Sources, expand, suffix_of
+from gvdnn.events.table import Columns
+from gvdnn.io.containers import Chunk, Table, may_hold, open_table
+from gvdnn.io.part import EVERYTHING, Part
+from gvdnn.io.sources import Listing, Source, Sources, find
+from gvdnn.io.table_part import TablePart
 
-PMTS = ("pmt0", "pmt1")
-VETOES = ("multiplicity", "since_muon")
-FACTS = ("detector", "energy", *VETOES)  # what a file may say about any event
-MEASURED = ("nphe", "t0", "rms0", "rms1")  # and what a feature table may hold beside the features
-RECORDS, ROWS = 2048, 100_000  # in a chunk
-TYPICAL = {  # a median outside these bounds means another unit
-    "mu_p": (5, 1e4, "in ns"),
-    "t0": (5, 1e5, "in ns"),
-    "since_muon": (0, 3600, "in s"),
-    "multiplicity": (1, np.inf, "the number of modules that triggered"),
-}
+RECORDS, ROWS = 2048, 100_000  # in a chunk of waveforms, and of a feature table
+
+Records = Part[list[Columns]]  # a chunk has one item for each module that an entry holds
 
 
-class Input(Digitizer):
-    names: dict[str, str]
-    detector: NonNegativeInt | None
-    vetoed: bool
+@dataclass(frozen=True)
+class Reader:
+    input: Input
+    pulses: PulseSettings
+    exclusions: Exclusions = field(default_factory=Exclusions.none)
+    needs_multiplicity: bool = True
+    kept: Kept = field(default_factory=Kept)
+    others: Mapping[str, str] = field(default_factory=dict)  # further formulas by name, read where a file has them
+    slots: Sequence[int] | None = None  # the modules to take from an entry that holds them all; None is all
+    runs: Mapping[str, tuple[Source, ...]] = field(default_factory=dict)  # the modules' files, by `_run_of`
 
-    @field_validator("names")
-    @classmethod
-    def _are_ours(cls, names: dict[str, str]) -> dict[str, str]:
-        ours = (*PMTS, *FACTS, *MEASURED, *PAPER, *EXTRA)
-        if unknown := [name for name in names if name not in ours]:
-            raise ValueError(f"{unknown[0]} is not one of {', '.join(ours)}")
-        return names
+    def open(self, sources: Sources) -> tuple[Self, Listing]:
+        """List the inputs, and return the reader for them. The WaveDump files that belong together are one input."""
+        listing = find(sources, self._is_input)
+        listing.sources = list(dict.fromkeys(map(self._leading_file, listing.sources)))
+        runs = defaultdict(list)
+        for source in listing.sources:
+            if self.input.module_prefix:
+                runs[self._run_of(source)].append(source.absolute())
+        kept = Kept.of(self.input.keep, listing.sources, self.wanted)
+        return replace(self, kept=kept, runs={run: tuple(files) for run, files in runs.items()}), listing
 
-    def require(self, events: Columns, vetoes: bool) -> None:
-        """What the events of a module with a crystal must have."""
-        if "detector" not in events:
-            raise UserError("no column detector; set input.names.detector, or input.detector for a single module")
-        if "energy" not in events and self.names.get("energy", "energy") != "energy":
-            raise UserError(f"no column for input.names.energy={self.names['energy']}")
-        if vetoes and not self.vetoed and (missing := [name for name in VETOES if name not in events]):
-            raise UserError(
-                f"no column {' or '.join(missing)}, which the single-hit cut and the muon veto need; "
-                "set input.names, or input.vetoed=true if the events have had those cuts"
-            )
+    @property
+    def _names(self) -> dict[str, str]:
+        return self.input.names_of(0 if self.input.modules else None)
 
+    @property
+    def wanted(self) -> list[str]:
+        """The columns by which a text file's header is found."""
+        return [column for name in self._names.values() if name for column in Formula(name).columns]
 
-def find_sources(sources: Sources) -> list[Source]:
-    """A module's two WaveDump files are one source."""
-    found = expand(sources, (*files.SUFFIXES, wavedump.SUFFIX))
-    return list(
-        dict.fromkeys(
-            Source(wavedump.module_files(source.path)[1], None) if _is_wavedump(source) else source for source in found
-        )
-    )
-
-
-def read_events(source: Source, settings: Input) -> Iterator[Columns]:
-    """Every event of the file, with `status`, and with `detector` unless that is unknown."""
-    module = settings.detector
-    if _is_wavedump(source):
-        own, *paths = wavedump.module_files(source.path)
-        module = own if module is None else module
-        chunks = wavedump.read_module(paths[0], paths[1], settings.samples, RECORDS)
-    else:
-        chunks = _read_named(source, settings)
-    for number, events in enumerate(chunks):
-        if number == 0:
-            with naming_file(source):
-                _check_units(events, settings)
-        if module is not None:
-            events.setdefault("detector", np.full(len(events.status), module, np.int32))
-        yield events
-
-
-def read_inputs(source: Source, inputs: Sequence[str], names: Mapping[str, str]) -> Iterator[Columns]:
-    """The inputs of a TMVA forest."""
-    formulas = {name: Formula(names.get(name, name)) for name in inputs}
-    for chunk in read_columns(source, Layout(_columns(formulas, inputs), (), ROWS)):
+    def part(self, source: Source) -> Records:
         with naming_file(source):
-            events = _evaluate(formulas, chunk)
-        yield events
+            if source.suffix == ".bin":
+                raise UserError("CoMPASS's binary form cannot be read; have CoMPASS write ROOT files")
+            if source.suffix != ".dat" and not is_wavedump(source):
+                return NamedColumns(source, self)
+            if self.input.keep:
+                raise UserError("a WaveDump file has no columns for input.keep")
+            return wavedump.WaveDump(source, self._wavedump_modules(source), self.input.samples, RECORDS)
 
+    def has_waveforms(self, part: Records) -> bool:
+        if not isinstance(part, NamedColumns):
+            return True
+        with naming_file(part.name), part.open() as table:
+            return self._names["pmt0"] in table
 
-def _is_wavedump(source: Source) -> bool:
-    return suffix_of(source.path) == wavedump.SUFFIX
+    def events(
+        self, part: Records, span: range = EVERYTHING, matched: set[str] | None = None, waveforms: bool = False
+    ) -> Iterator[Columns]:
+        """Yield the events with `entry`, `status` and all that can be known before calibration.
 
+        `matched` gains the exclusions that apply to one of them, and with `waveforms` they keep their samples.
+        """
+        with naming_file(part.name):
+            for number, modules in enumerate(part.read(span)):
+                if number == 0:
+                    check_polarity(modules, self.input)
+                measured = [self._measured(records, waveforms) for records in modules]
+                events = self._hits(part, measured)
+                if number == 0:
+                    check_units(events)
+                yield self.exclusions.apply(events, matched)
 
-def _read_named(source: Source, settings: Input) -> Iterator[Columns]:
-    formulas = {name: Formula(settings.names.get(name, name)) for name in (*FACTS, *MEASURED, *PAPER, *EXTRA)}
-    pmts = [settings.names.get(name, name) for name in PMTS]
-    waveforms = Layout(pmts, _columns(formulas, FACTS), RECORDS)
-    table = Layout(_columns(formulas, PAPER), _columns(formulas, (*FACTS, *MEASURED, *EXTRA)), ROWS)
-    for chunk in read_columns(source, waveforms, table):
+    def _measured(self, records: Columns, waveforms: bool) -> Columns:
+        events = measure(records, self.input, self.pulses)
+        return Columns(events | records.only(*PMTS)) if waveforms else events
+
+    def _hits(self, part: Records, modules: list[Columns]) -> Columns:
+        """Return one row for each module that was hit, with its number and the multiplicity where they are known."""
+        is_named = isinstance(part, NamedColumns)
+        if len(modules) > 1 or (self.input.modules and is_named):
+            return keep_hits(Columns.concatenate(modules))
+        events, module = modules[0], self._module_of(part.source)
+        if module is not None and not (is_named and "detector" in events):
+            events["detector"] = np.full(len(events.status), module, np.int32)
+        if "multiplicity" in events or not self._derives_multiplicity:
+            return events
+        if not is_named:
+            if len(wavedump.modules_beside(part.source.path)) == 1:
+                events["multiplicity"] = np.ones(len(events.status), np.float32)
+        elif coincidences := self._coincidences(part.source):
+            events["multiplicity"] = coincidences.multiplicity(events)
+            events["status"] = mark(events.status, np.isnan(events.multiplicity), Status.NOT_FINITE)
+        return events
+
+    @property
+    def _derives_multiplicity(self) -> bool:
+        return self.needs_multiplicity and not self.input.vetoed
+
+    def _coincidences(self, source: Source) -> Coincidences | None:
+        files = self.runs[self._run_of(source)] if self.input.module_prefix else (source,)
+        names = tuple((name, self.input.names.get(name, name)) for name in IDENTITY)
+        stamps = str([file.stamp() for file in files])
+        return _read_coincidences(files, stamps, tuple(self.wanted), names, self.input.coincidence)
+
+    def _module_of(self, source: Source) -> int | None:
+        """Return the module that the settings or the file's name give."""
+        if not self.input.module_prefix:
+            return self.input.detector
+        if not (numbers := re.findall(rf"{re.escape(self.input.module_prefix)}(\d+)", str(source))):
+            raise UserError(f"its name has no module number after input.module_prefix={self.input.module_prefix}")
+        return int(numbers[-1])
+
+    def _run_of(self, source: Source) -> str:
+        """Return what the names of all modules' files of one run have in common."""
+        return re.sub(rf"{re.escape(str(self.input.module_prefix))}\d+", "", str(source.absolute()))
+
+    def _is_input(self, source: Source) -> bool:
+        return is_wavedump(source) or may_hold(source, self.wanted)
+
+    def _wavedump_modules(self, source: Source) -> list[int]:
+        if self._derives_multiplicity and self.input.detector is None:
+            return wavedump.modules_beside(source.path)
+        return [wavedump.module_of(source.path)]
+
+    def _leading_file(self, source: Source) -> Source:
+        if not is_wavedump(source):
+            return source
         with naming_file(source):
-            has_waveforms = pmts[0] in chunk
-            events = _evaluate({name: formulas[name] for name in (FACTS if has_waveforms else formulas)}, chunk)
-            status = np.zeros(len(next(iter(chunk.values()))), np.int8)
-            for name, theirs in zip(PMTS, pmts if has_waveforms else (), strict=False):
-                events[name], whole = _as_traces(chunk[theirs], theirs, settings.samples)
-                status = end(status, ~whole, Status.TRUNCATED)
-            for name in events.keys() - PMTS:  # an infinite time since the last muon means that there was none
-                usable = ~np.isnan(events[name]) if name == "since_muon" else np.isfinite(events[name])
-                status = end(status, ~usable, Status.NOT_FINITE)
-            if "detector" in events:
-                events["detector"] = _as_modules(events.detector)
-        yield Columns(events | {"status": status})
+            first = wavedump.files_of(source.path, self._wavedump_modules(source)[0])[0]
+        return Source(first) if first.exists() else source
 
 
-def _columns(formulas: Mapping[str, Formula], names: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(column for name in names for column in formulas[name].columns))
+class NamedColumns(TablePart[list[Columns]]):
+    """A tree or table, whose entry is one module's event or else a trigger with all modules."""
+
+    def __init__(self, source: Source, reader: Reader) -> None:
+        super().__init__(source, reader.wanted)
+        self.input, self.kept, self.others = reader.input, reader.kept, reader.others
+        self.slots: Sequence[int | None] = (reader.slots or range(self.input.modules)) if self.input.modules else [None]
+
+    def read(self, span: range) -> Iterator[list[Columns]]:
+        with self.open() as table:
+            maps = {slot: self._map(table, slot) for slot in self.slots}
+            identity = IdentityMap.of(table, self.input.names)
+            columns = [*(name for own in maps.values() for name in own.columns), *identity.columns, *self.kept.types]
+            rows = RECORDS if any(own.pmts for own in maps.values()) else ROWS
+            for chunk in table.chunks(columns, span, max(rows // len(maps), 1), self.kept.labels):
+                yield self._modules(chunk, maps, Columns(identity.events(chunk) | self.kept.events(chunk)))
+
+    def _map(self, table: Table, slot: int | None) -> ColumnMap:
+        names = self.input.names_of(slot)
+        found = ColumnMap.of(table, names, self.others)
+        if slot is not None and "triggered" in self.input.names:
+            table.require(Formula(names["triggered"]).columns)
+        return found
+
+    def _modules(self, chunk: Chunk, maps: Mapping[int | None, ColumnMap], shared: Columns) -> list[Columns]:
+        if None in maps:
+            return [Columns(maps[None].events(chunk, self.input.samples) | shared)]
+        recorded = np.array([own.is_recorded(chunk) for own in maps.values()])
+        is_void = recorded.sum(axis=0) == 0  # such an entry still gets a row
+        recorded[0] |= is_void
+        modules = []
+        for (slot, own), rows in zip(maps.items(), map(np.flatnonzero, recorded), strict=True):
+            if len(rows):
+                events = own.events(rows_of(chunk, own.columns, rows), self.input.samples)
+                events.setdefault("detector", np.full(len(rows), slot, np.int32))
+                events.status[is_void[rows]] = Status.EMPTY
+                modules.append(Columns(events | shared.take(rows)))
+        return modules
 
 
-def _evaluate(formulas: Mapping[str, Formula], chunk: files.Chunk) -> Columns:
-    """Those formulas whose columns the chunk has, in single precision as the forests take them."""
-    known = {name: formula for name, formula in formulas.items() if chunk.keys() >= set(formula.columns)}
-    numbers = {column: as_numbers(chunk[column], column) for column in _columns(known, list(known))}
-    with np.errstate(over="ignore"):
-        return Columns({name: np.asarray(formula(numbers), np.float32) for name, formula in known.items()})
+def starts_with_anais_file(sources: Sources) -> bool:
+    """Return whether the first input is a WaveDump file, or has waveforms or features under our names."""
+    names = ("pmt0", "P1", "mu_p")
+    with suppress(UserError):
+        for source in find(sources, lambda one: is_wavedump(one) or may_hold(one, names)).sources[:1]:
+            if is_wavedump(source):
+                return True
+            with naming_file(source), open_table(source, names) as table:
+                return any(name in table for name in names)
+    return False
 
 
-def _as_modules(numbers: Array) -> Array:
-    """-1 where the number is missing."""
-    known = np.isfinite(numbers)
-    for number in numbers[known & ((numbers < 0) | (numbers >= 2**24) | (numbers != np.floor(numbers)))]:
-        raise UserError(f"modules are numbered 0, 1, 2 and so on, but an event has the detector {number:g}")
-    return np.where(known, numbers, -1).astype(np.int32)
-
-
-def _as_traces(column: Any, name: str, samples: int) -> tuple[Array, Array]:
-    """(events, samples), and which of them are whole."""
-    if column.ndim != 2:
-        raise UserError(f"column {name} must hold one list of samples per event")
-    column = ak.Array(column)
-    lengths = ak.to_numpy(ak.fill_none(ak.num(column), 0))
-    if lengths.max(initial=0) > samples or (len(lengths) > 9 and 0 < lengths.min() == lengths.max() < samples):
-        raise UserError(f"column {name} has records of {lengths.max()} samples, but input.samples={samples}")
-    flat, whole = as_numbers(ak.flatten(column), name), lengths == samples
-    if whole.all():
-        return flat.reshape(-1, samples), whole
-    traces = np.zeros((len(whole), samples), flat.dtype)
-    traces[whole] = flat[np.repeat(whole, lengths)].reshape(-1, samples)
-    return traces, whole
-
-
-def _check_units(events: Columns, digitizer: Digitizer) -> None:
-    """Catch the wrong settings that would otherwise give plausible numbers."""
-    events = events.take(np.flatnonzero(events.status == Status.OK)[:200])
-    if len(events.status) < 10:
-        return
-    if "pmt0" in events:
-        traces = digitizer.sign * (events.pmt0.astype(np.float64) + events.pmt1)
-        low, middle, high = np.quantile(traces, [0, 0.5, 1], axis=1)
-        if np.median(middle - low) > 2 * np.median(high - middle):
-            raise UserError(f"its pulses do not go the way of input.polarity={digitizer.polarity}")
-    for name, (low, high, meaning) in TYPICAL.items():
-        values = events.get(name, np.empty(0))
-        finite = values[np.isfinite(values)]
-        if len(finite) and not low <= (median := np.median(finite)) <= high:
-            raise UserError(f"{name} must be {meaning}, but is about {median:g}; input.names takes a formula")
+@lru_cache(maxsize=1)
+def _read_coincidences(
+    files: tuple[Source, ...], stamps: str, wanted: tuple[str, ...], names: tuple[tuple[str, str], ...], window: float
+) -> Coincidences | None:
+    """Read the time stamps and numbers of one run. `stamps` keeps the cache from outliving a change of the files."""
+    identities = []
+    for file in files:
+        with naming_file(file), open_table(file, wanted) as table:
+            identity = IdentityMap.of(table, dict(names))
+            if not identity.formulas:
+                return None
+            if chunks := [identity.events(chunk).only(*IDENTITY) for chunk in table.chunks(identity.columns)]:
+                identities.append(Columns.concatenate(chunks))
+    return Coincidences.of(identities, window)

@@ -1,11 +1,13 @@
 """Waveforms of neutron calibrations, the blank module and background runs, after `conf/anais/simulator.yaml`."""
 
 from collections.abc import Iterator
+from datetime import date
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from gvdnn.anais.times import DAY
 from gvdnn.anais.waveforms.pulses import Digitizer
 from gvdnn.core.errors import UserError
 from gvdnn.core.settings import Settings, Share
@@ -20,7 +22,8 @@ DIGITIZER = Digitizer(polarity="negative", sampling=2.0, samples=2520, millivolt
 PEDESTAL = 15000.0  # counts
 WINDOW = DIGITIZER.samples / DIGITIZER.sampling  # ns
 CHUNK = 4096  # events before the coincidence
-DAY = 86400.0  # s
+RUN_DAYS = 14
+YEAR, PEAK_DAY = 365.25, 152.5  # days; the modulation and the gain are highest on 2 June
 
 
 class Pmt(Settings):
@@ -28,6 +31,7 @@ class Pmt(Settings):
     width: PositiveFloat
     spread: PositiveFloat
     gain_spread: Share
+    gain_drift: float = Field(gt=-1, lt=1)
     jitter: NonNegativeFloat
     afterpulses: Share
     afterpulse_delay: Range
@@ -42,6 +46,7 @@ class Scintillation(Settings):
     sharing: tuple[Share, Share]
     energy: Range
     rate: NonNegativeFloat
+    modulation: NonNegativeFloat
     mass: PositiveFloat
     multiple_hits: Share
 
@@ -85,6 +90,8 @@ class Light(NamedTuple):
 
 class Simulator(Settings):
     modules: PositiveInt
+    start: date
+    live_fraction: float = Field(gt=0, le=1)
     light_yield: PositiveFloat
     onset: Range
     coincidence: PositiveFloat
@@ -98,9 +105,9 @@ class Simulator(Settings):
     muon_tails: MuonTails
 
     def rates(self, run: Run) -> dict[str, float]:
-        """Each kind of event, per module and day. The blank module has no crystal, and so no tails after muons."""
+        """Return the highest rate of each kind of event, per module and live day. The blank module has no crystal."""
         crystal = self.scintillation
-        flat = crystal.rate * crystal.mass * abs(crystal.energy[1] - crystal.energy[0])
+        flat = (crystal.rate + crystal.modulation) * crystal.mass * abs(crystal.energy[1] - crystal.energy[0])
         return {
             "scintillation": {"neutron": self.neutrons.rate, "blank": 0.0, "background": flat}[run],
             **{name: noise.rate for name, noise in self.noise.items()},
@@ -110,34 +117,42 @@ class Simulator(Settings):
         }
 
     def gains(self) -> Array:
-        """(modules, 2), the same in every run."""
+        """Return the PMTs' mean gains, (modules, 2), which are the same in every run."""
         return np.reshape(1 + self.pmt.gain_spread * np.cos(2.4 * np.arange(2 * self.modules)), (-1, 2))
 
-    def live_days(self, elapsed: float, muon_veto: float) -> float:
-        return float(elapsed / DAY * np.exp(-self.muon_rate * muon_veto))
+    @property
+    def start_time(self) -> float:
+        return (self.start - date(1970, 1, 1)).days * DAY
+
+    def live_share(self, muon_veto: float) -> float:
+        return float(self.live_fraction * np.exp(-self.muon_rate * muon_veto))
+
+    def live_days(self, last_time: float, muon_veto: float) -> float:
+        return (last_time - self.start_time) / DAY * self.live_share(muon_veto)
 
     def records(self, run: Run, events: int, seed: int) -> Iterator[Columns]:
-        """Chunks of records with `time` in s, and the truth: `kind`, a position in `rates`, and `true_energy`."""
+        """Yield chunks of records with the truth: `kind`, a position in `rates`, and `true_energy`."""
         rng = np.random.default_rng([seed, RUNS.index(run)])
         hiss = rng.standard_normal(2**20, np.float32)
-        elapsed = 0.0
-        while events:
-            rows, light = self._draw(run, rng)
-            rows["time"] += elapsed
-            elapsed = rows.time[-1]
-            rows, light = self._trigger(rows, light, events, rng)
+        now, done = self.start_time, 0
+        while done < events:
+            rows, light = self._draw(run, now, rng)
+            now = rows.time[-1]
+            rows, light = self._trigger(rows, light, events - done, rng)
             if not len(rows.kind):
                 raise UserError("the simulator's events do not trigger; check simulator.coincidence")
             pickup = rows.kind == list(self.rates(run)).index("pickup")
-            yield Columns(self._digitize(rows.detector, light, pickup, hiss, rng) | rows)
-            events -= len(rows.kind)
+            rows["run"] = 1 + ((rows.time - self.start_time) // (RUN_DAYS * DAY)).astype(np.int32)
+            rows["event"] = done + np.arange(len(rows.kind))
+            yield Columns(self._digitize(rows, light, pickup, hiss, rng) | rows)
+            done += len(rows.kind)
 
-    def _draw(self, run: Run, rng: np.random.Generator) -> tuple[Columns, Light]:
+    def _draw(self, run: Run, now: float, rng: np.random.Generator) -> tuple[Columns, Light]:
         rates, modules = self.rates(run), 1 if run == "blank" else self.modules
         total = sum(rates.values())
         rows = Columns(
             detector=rng.integers(modules, size=CHUNK, dtype=np.int16),
-            time=np.cumsum(rng.exponential(DAY / (total * modules), CHUNK)),
+            time=now + np.cumsum(rng.exponential(DAY / (total * modules * self.live_fraction), CHUNK)),
             multiplicity=np.ones(CHUNK, np.int16),
             since_muon=rng.exponential(1 / self.muon_rate, CHUNK),
             kind=rng.choice(len(rates), CHUNK, p=np.array(list(rates.values())) / total).astype(np.int8),
@@ -164,7 +179,10 @@ class Simulator(Settings):
             late = multiple & (rng.random(size) < self.neutrons.delayed)
             rows.onset[events] += late * rng.exponential(self.neutrons.delay, size)
         else:
-            energy, multiple = _uniform(crystal.energy, size, rng), rng.random(size) < crystal.multiple_hits
+            # Multiple hits take the low end of the highest rate, and what the season leaves of the top gives no light.
+            energy, place = _uniform(crystal.energy, size, rng), rng.random(size) * (crystal.rate + crystal.modulation)
+            multiple = place < crystal.multiple_hits * crystal.rate
+            energy[place > crystal.rate + crystal.modulation * _season(rows.time[events])] = 0
         rows.true_energy[events], rows.multiplicity[events] = energy, 1 + multiple
         decays, shares = np.array([crystal.decay, crystal.slow_decay]), [1 - crystal.slow_share, crystal.slow_share]
         recorded = 1 - np.dot(shares, np.exp(-(WINDOW - np.mean(self.onset)) / decays))
@@ -186,8 +204,8 @@ class Simulator(Settings):
         seen = kept[light.event]
         return rows.take(kept), Light(number[light.event[seen]], light.pmt[seen], time[seen])
 
-    def _digitize(self, detector: Array, light: Light, pickup: Array, hiss: Array, rng: np.random.Generator) -> Columns:
-        pmt, events = self.pmt, len(detector)
+    def _digitize(self, rows: Columns, light: Light, pickup: Array, hiss: Array, rng: np.random.Generator) -> Columns:
+        pmt, events = self.pmt, len(rows.detector)
         echo = np.flatnonzero(rng.random(len(light.time)) < pmt.afterpulses)
         echoes = Light(
             light.event[echo], light.pmt[echo], light.time[echo] + _uniform(pmt.afterpulse_delay, len(echo), rng)
@@ -195,9 +213,8 @@ class Simulator(Settings):
         dark = rng.poisson(2 * events * pmt.dark_rate * WINDOW * 1e-9)
         darks = Light(rng.integers(events, size=dark), rng.integers(2, size=dark), rng.uniform(0, WINDOW, dark))
         light = _join([light, echoes, darks])
-        charge = (
-            rng.gamma(pmt.spread**-2, pmt.spread**2, len(light.time)) * self.gains()[detector[light.event], light.pmt]
-        )
+        gains = self.gains()[rows.detector] * (1 + pmt.gain_drift * _season(rows.time))[:, None]
+        charge = rng.gamma(pmt.spread**-2, pmt.spread**2, len(light.time)) * gains[light.event, light.pmt]
         trace = light.pmt * events + light.event
         order = np.argsort(trace.astype(np.int16), kind="stable")
 
@@ -223,6 +240,10 @@ class Simulator(Settings):
         return Columns(pmt0=traces[0], pmt1=traces[1])
 
 
+def _season(time: Array) -> Array:
+    return np.asarray(np.cos(2 * np.pi * (time / DAY - PEAK_DAY) / YEAR))
+
+
 def _uniform(bounds: tuple[float, float] | Array, size: int | tuple[int, int], rng: np.random.Generator) -> Array:
     return rng.uniform(min(bounds), max(bounds), size)
 
@@ -234,7 +255,7 @@ def _share(mean: Array, sharing: Array, rng: np.random.Generator) -> tuple[Array
 
 
 def _shine(noise: Noise, events: Array, rng: np.random.Generator) -> list[Light]:
-    """The flash and the glow, which are nearer to the same PMT."""
+    """Draw the flash and the glow, which are nearer to the same PMT."""
     size = len(events)
     total, flash = rng.exponential(noise.size, size), _uniform(noise.flash, size, rng)
     decay, side = np.exp(_uniform(np.log(noise.decay), size, rng)), rng.integers(2, size=size)
@@ -253,7 +274,7 @@ def _join(lights: list[Light]) -> Light:
 def _render(
     offsets: Array, starts: Array, charges: Array, shape: Array, hiss: Array, picks: Array, levels: Array, out: Array
 ) -> None:
-    """Trace i has the photoelectrons offsets[i]:offsets[i + 1].
+    """Fill the traces. Trace i has the photoelectrons offsets[i]:offsets[i + 1].
 
     Its noise is the sum of two stretches of `hiss`, many times cheaper than fresh random numbers. Of the 1e12 pairs,
     none is likely to recur.

@@ -1,42 +1,42 @@
 """The report's figures."""
 
-from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
+import mplhep
 import numpy as np
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from gvdnn.anais.forests.adaboost import COUNTS
-from gvdnn.anais.training.study import OLD_CUTS, PAPERS_BDT, Study
+from gvdnn.anais.training.study import PAPERS_BDT, Study
 from gvdnn.events.table import Array, Columns
-from gvdnn.reports.style import BLUE, GREEN, GREY, ORANGE, RED, panels, styled
+from gvdnn.reports.estimates import draw_points
+from gvdnn.reports.histograms import draw_measured, draw_steps
+from gvdnn.reports.style import BLUE, GREEN, GREY, ORANGE, RED, legend_above, panels, styled
+from gvdnn.statistics.estimates import UNKNOWN
+from gvdnn.statistics.histograms import Histogram, histogram, normalised
 
+SAMPLES = {"neutron": "neutrons", "blank": "blank module", "background": "background"}
 UNITS = {"mu_p": "ns", "flash": "p.e./ns", "flash_share": "1/ns", "prompt": "p.e.", "per_peak": "p.e."}
-
-
-def colour_of(name: str) -> str:
-    return {OLD_CUTS: GREY, PAPERS_BDT: GREEN}.get(name, RED)
 
 
 @styled()
 def efficiency_and_spectrum(study: Study) -> Figure:
-    figure, (left, right) = _panels(study, 1, 2, height=4.0)
+    figure, (left, right) = panels(1, 2, height=4.0)
     edges, bins = study.grid.edges, list(pairwise(study.grid.edges))
     for number, (name, one) in enumerate(study.filters.items()):
         where = edges[:-1] + np.diff(edges) / 2 + np.diff(edges).min() * 0.15 * (number - 1)
-        _points(left, where, [one.outcome.efficiency(energy) for energy in bins], name)
-        _points(right, where, [one.outcome.rate(energy) for energy in bins], name)
+        draw_points(left, where, [one.outcome.efficiency(energy) for energy in bins], **_style(study, name))
+        draw_points(right, where, [one.outcome.rate(energy) or UNKNOWN for energy in bins], **_style(study, name))
     if study.has_truth:
         crystal = study.stage.simulator.scintillation
         right.axhline(
             crystal.rate * (1 - crystal.multiple_hits), color="black", ls="--", lw=1, label="true scintillation"
         )
-    unit = "counts/keV/kg/day" if study.live_days else "counts/keV/kg in the sample"
+    unit = "counts/keV/kg in the sample" if study.live_days is None else "counts/keV/kg/day"
     left.set(xlabel="energy, keV", ylabel="efficiency for neutron events", ylim=(0, 1.03))
     right.set(xlabel="energy, keV", ylabel=f"corrected rate, {unit}", ylim=(0, None))
-    left.legend(loc="lower right")
-    right.legend()
+    legend_above(figure)
     return figure
 
 
@@ -44,15 +44,15 @@ def efficiency_and_spectrum(study: Study) -> Figure:
 def module_efficiencies(study: Study) -> Figure:
     modules, edges = study.grid.modules, study.grid.edges
     columns = min(len(modules), 3)
-    figure, axes = _panels(study, -(-len(modules) // columns), columns, height=2.2, sharex=True, sharey=True)
+    figure, axes = panels(-(-len(modules) // columns), columns, height=2.2, sharex=True, sharey=True)
     for number, (module, axis) in enumerate(zip(modules, axes, strict=False)):
         for name, one in study.filters.items():
             shares = [one.outcome.efficiency(energy, number) for energy in pairwise(edges)]
-            _points(axis, edges[:-1] + np.diff(edges) / 2, shares, name)
+            draw_points(axis, edges[:-1] + np.diff(edges) / 2, shares, **_style(study, name))
         axis.set(title=f"module {module}", ylim=(0, 1.05))
     for axis in axes[len(modules) :]:
         axis.remove()
-    axes[0].legend(loc="lower right")
+    legend_above(figure)
     figure.supxlabel("energy, keV", size="medium")
     figure.supylabel("efficiency", size="medium")
     return figure
@@ -60,7 +60,7 @@ def module_efficiencies(study: Study) -> Figure:
 
 @styled()
 def example_pulses(study: Study) -> Figure | None:
-    """From the first events of the neutron and blank samples, if they have waveforms in the training's range."""
+    """Draw pulses from the first events of the neutron and blank samples, if those have waveforms."""
     neutron, blank = (_in_range(study, study.samples[run].first) for run in ("neutron", "blank"))
     if not all("pmt0" in events and len(events.status) for events in (neutron, blank)):
         return None
@@ -74,7 +74,7 @@ def example_pulses(study: Study) -> Figure | None:
         ("blank, noisiest baseline", blank, noise, np.argmax(blank.rms0)),
         ("blank, look-alike", blank, noise, np.argmax(study.filters[study.model].score(blank))),
     ]
-    figure, axes = _panels(study, 3, 2, height=2.2, sharex=True)
+    figure, axes = panels(3, 2, height=2.2, sharex=True)
     digitizer = study.samples["neutron"].digitizer
     for axis, (title, events, score, event) in zip(axes, picks, strict=True):
         for pmt, colour in enumerate((BLUE, ORANGE)):
@@ -89,23 +89,44 @@ def example_pulses(study: Study) -> Figure | None:
 
 
 @styled()
+def features_against_energy(study: Study) -> Figure:
+    """Draw the paper's Figure 8: P1, the mean time and the asymmetry, for each sample."""
+    figure, axes = panels(3, 3, height=2.5, sharex=True, sharey="col")
+    for row, (run, sample) in enumerate(study.samples.items()):
+        events = sample.events
+        features = {
+            "P1": (events.P1, (-0.1, 1.05)),
+            "ln(mu_p / µs)": (np.log(np.maximum(events.mu_p, 1) / 1000), (-6, 0)),
+            "Asynphe": (events.Asynphe, (-1.05, 1.05)),
+        }
+        for axis, (label, (values, limits)) in zip(axes[3 * row :], features.items(), strict=False):
+            counts, *edges = np.histogram2d(events.energy, values, 60, [(1, 10), limits])
+            colours = LogNorm(1, max(counts.max(), 10))
+            mplhep.hist2dplot(counts, *edges, ax=axis, norm=colours, cbar=False, flow=None, rasterized=True)
+            axis.set(title=SAMPLES[run], ylabel=label)
+            figure.colorbar(axis.collections[0], ax=axis, label="events" if label == "Asynphe" else None)
+    figure.supxlabel("energy, keV", size="medium")
+    return figure
+
+
+@styled()
 def feature_distributions(study: Study) -> Figure:
     inputs, train = study.classifiers[study.model].forest.inputs, study.populations.train
     background = _in_range(study, study.populations.background.reported)
     groups = {"neutrons": train.take(train.signal), "blank module": train.take(~train.signal), "background": background}
-    figure, axes = _panels(study, -(-len(inputs) // 4), 4, height=1.8)
+    figure, axes = panels(-(-len(inputs) // 4), 4, height=1.8)
     for name, axis in zip(inputs, axes, strict=False):
         low, high = np.quantile(train[name], [0.002, 0.998])
         edges = np.histogram_bin_edges([low, high], 40)
         if name in COUNTS and high - low < 100:
             edges = np.arange(low - 0.5, high + 1)
         for (label, events), colour in zip(groups.items(), (ORANGE, "black", BLUE), strict=True):
-            axis.stairs(_shares(events[name], edges), edges, color=colour, label=label)
+            draw_steps(axis, _fractions(events[name], edges), color=colour, label=label)
         axis.set(xlabel=f"{name}, {UNITS[name]}" if name in UNITS else name, yscale="log", ylim=(3e-4, 1))
     for axis in axes[len(inputs) :]:
         axis.remove()
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-    figure.supylabel("share of events", size="medium")
+    legend_above(figure)
+    figure.supylabel("fraction of events", size="medium")
     return figure
 
 
@@ -113,39 +134,28 @@ def feature_distributions(study: Study) -> Figure:
 def score_distributions(study: Study) -> Figure:
     train, test = study.populations.train, study.populations.test
     background = _in_range(study, study.populations.background.reported)
-    figure, axes = _panels(study, 1, len(study.classifiers), height=4.2, sharey=True)
+    figure, axes = panels(1, len(study.classifiers), height=4.2, sharey=True)
     for axis, name in zip(axes, study.classifiers, strict=True):
         score = study.classifiers[name].forest.score
         seen, unseen = score(train), score(test)
         edges = np.histogram_bin_edges(seen, 40)
         for label, colour, signal in (("neutrons", ORANGE, True), ("blank module", "black", False)):
-            axis.stairs(_shares(seen[train.signal == signal], edges), edges, color=colour, label=f"{label}, training")
-            scores = unseen[test.signal == signal]
-            shares, centres = _shares(scores, edges), edges[:-1] + np.diff(edges) / 2
-            axis.errorbar(centres, shares, np.sqrt(shares / len(scores)), fmt=".", color=colour, label=f"{label}, test")
-        axis.stairs(_shares(score(background), edges), edges, color=BLUE, label="background")
+            draw_steps(axis, _fractions(seen[train.signal == signal], edges), color=colour, label=f"{label}, training")
+            draw_measured(axis, _fractions(unseen[test.signal == signal], edges), color=colour, label=f"{label}, test")
+        draw_steps(axis, _fractions(score(background), edges), color=BLUE, label="background")
         axis.set(title=name, xlabel="score", yscale="log", ylim=(1e-4, 1))
-    axes[0].set_ylabel("share of events")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    axes[0].set_ylabel("fraction of events")
+    legend_above(figure)
     return figure
 
 
-def _panels(study: Study, rows: int, columns: int, **options: Any) -> tuple[Figure, list[Any]]:
-    """A figure travels without its page, so it says itself that it is simulated."""
-    figure, axes = panels(rows, columns, **options)
-    if study.simulated:
-        figure.suptitle("simulated", x=0.995, ha="right", size="small", color=GREY)
-    return figure, axes
+def _style(study: Study, name: str) -> dict[str, object]:
+    colour = {study.baseline: GREY, PAPERS_BDT: GREEN}.get(name, RED)
+    return {"fmt": "o-", "lw": 1, "color": colour, "label": name}
 
 
-def _points(axis: Any, where: Array, estimates: Sequence[Any], name: str) -> None:
-    rows = [(np.nan,) * 3 if one is None or one.value is None else (one.value, one.low, one.high) for one in estimates]
-    value, low, high = np.array(rows).T
-    axis.errorbar(where, value, [value - low, high - value], fmt="o-", lw=1, color=colour_of(name), label=name)
-
-
-def _shares(values: Array, edges: Array) -> Array:
-    return np.asarray(np.histogram(values, edges)[0] / max(len(values), 1))
+def _fractions(values: Array, edges: Array) -> Histogram:
+    return normalised(histogram(values, edges))
 
 
 def _in_range(study: Study, events: Columns) -> Columns:

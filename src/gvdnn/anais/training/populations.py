@@ -8,12 +8,13 @@ import numpy as np
 from pandas.util import hash_array
 from pydantic import Field
 
-from gvdnn.anais.waveforms.features import PAPER
+from gvdnn.anais.selection.cuts import RMS, after_veto, quiet, single_hit
+from gvdnn.anais.selection.keys import is_among, keys_of, refuse_repeats
 from gvdnn.core.errors import UserError
 from gvdnn.core.settings import Settings
 from gvdnn.events.table import Array, Columns
 
-RMS = {"rms0", "rms1"}
+DISTINCT_PEAKS = 10
 MIN_POPULATION = 100
 REPORTED = 0.5  # of the events that were not trained on; the others set the thresholds
 
@@ -48,25 +49,10 @@ class Populations:
     flow: list[Step]
 
 
-def single_hit(events: Columns) -> Array:
-    return events.get("multiplicity", np.ones(len(events.status))) <= 1
-
-
-def after_veto(events: Columns, muon_veto: float) -> Array:
-    return events.get("since_muon", np.full(len(events.status), np.inf)) > muon_veto
-
-
-def quiet(events: Columns, baseline_rms: float | None) -> Array:
-    """The blank population has no electrical noise, so no classifier learns to reject it: this cut must stay."""
-    if baseline_rms is None or not events.keys() >= RMS:
-        return np.ones(len(events.status), bool)
-    return np.asarray(np.maximum(events.rms0, events.rms1) < baseline_rms)
-
-
 def select(
     neutron: Columns, blank: Columns, background: Columns, settings: PopulationSettings, muon_veto: float, seed: int
 ) -> Populations:
-    """Which part an event falls in depends on its features and the seed, not on its file or its place there."""
+    """Apply the cuts and split the samples. An event's part depends on its features and the seed, not on its file."""
     flow: list[Step] = []
 
     def cut(sample: str, events: Columns, name: str, passes: Array | None) -> Columns:
@@ -74,8 +60,13 @@ def select(
         flow.append(Step(sample, name, None if passes is None else len(events.status)))
         return events
 
-    neutron, blank, background = (_shuffled(events, seed) for events in (neutron, blank, background))
-    _refuse_overlap({"neutron": neutron, "blank": blank, "background": background})
+    samples = {"neutron": neutron, "blank": blank, "background": background}
+    for name, events in samples.items():
+        samples[name] = _shuffled(events, name, seed)
+        if len(samples[name].status) < len(events.status):
+            flow.append(Step(name, "not a repeat of another event", len(samples[name].status)))
+    _refuse_overlap(samples)
+    neutron, blank, background = samples.values()
 
     p1, latest, (low, high) = settings.slow_p1, settings.latest_trigger, settings.neutron_energy
     neutron = cut("neutron", neutron, f"P1 > {p1:g}", neutron.P1 > p1)  # noqa: SIM300
@@ -104,25 +95,29 @@ def select(
 
     single = single_hit(background) if "multiplicity" in background else None
     background = cut("background", background, "single hit", single)
-    late = after_veto(background, muon_veto) if "since_muon" in background else None
-    background = cut("background", background, f"over {muon_veto:g} s after a muon", late)
+    if muon_veto:
+        late = after_veto(background, muon_veto) if "since_muon" in background else None
+        background = cut("background", background, f"over {muon_veto:g} s after a muon", late)
     untrained = neutron.take(~np.isin(neutron.key, signal.key[trained]))
-    return Populations(train, test, _halves(untrained), _halves(background), flow)
+    return Populations(train, test, _halves(untrained, seed), _halves(background, seed), flow)
 
 
-def _shuffled(events: Columns, seed: int) -> Columns:
-    key = np.full(len(events.status), seed % 2**64, np.uint64)
-    for name in PAPER:
-        if name != "Asynphe":  # it moves with the calibration, and so with the sample's other events
-            key = hash_array(key ^ events[name].astype(np.float32).view(np.uint32), categorize=False)
-    return Columns(events | {"key": key}).take(np.argsort(key))
+def _shuffled(events: Columns, name: str, seed: int) -> Columns:
+    """Return the events with their `key`, each once, in an order that depends on the keys and the seed alone."""
+    key = keys_of(events)
+    order = np.argsort(hash_array(key ^ np.uint64(seed % 2**64), categorize=False))
+    # Two pulses with a few peaks can have the same features, once a table has rounded them.
+    is_distinct = (events.n0 + events.n1 >= DISTINCT_PEAKS)[order]
+    is_repeat = np.append(False, np.diff(key[order]) == 0) & is_distinct
+    refuse_repeats(int(is_repeat.sum()), int(is_distinct.sum()), f"data.{name}")
+    return Columns(events | {"key": key}).take(order[~is_repeat])
 
 
 def _refuse_overlap(samples: dict[str, Columns]) -> None:
+    keys = {name: np.sort(events.key) for name, events in samples.items()}
     for one, other in combinations(samples, 2):
-        keys, others = samples[one].key, samples[other].key
-        shared = np.sum(others[np.searchsorted(others, keys) % len(others)] == keys)
-        if shared > 0.01 * min(len(keys), len(others)):
+        shared = is_among(keys[one], keys[other]).sum()
+        if shared > 0.01 * min(len(keys[one]), len(keys[other])):
             raise UserError(f"data.{one} and data.{other} have {shared:,} events in common")
 
 
@@ -135,6 +130,6 @@ def _labelled(signal: Columns, noise: Columns) -> Columns:
     return Columns(Columns.concatenate([signal, noise]) | {"signal": label})
 
 
-def _halves(events: Columns) -> Halves:
-    reported = hash_array(events.key, categorize=False) < REPORTED * 2**64
+def _halves(events: Columns, seed: int) -> Halves:
+    reported = hash_array(events.key + np.uint64((seed + 1) % 2**64), categorize=False) < REPORTED * 2**64
     return Halves(events.take(~reported), events.take(reported))

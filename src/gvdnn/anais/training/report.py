@@ -1,17 +1,16 @@
-"""A study's numbers, and its page."""
+"""A study's page."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
+from gvdnn.anais.selection.grid import span_of
 from gvdnn.anais.training import figures
-from gvdnn.anais.training.physics import Estimate
-from gvdnn.anais.training.study import OLD_CUTS, PAPERS_BDT, Study
+from gvdnn.anais.training.study import PAPERS_BDT, Study
+from gvdnn.anais.waveforms.stability import stability_blocks
 from gvdnn.reports.page import Block, Headline, Page, Plot, Section, Table
-from gvdnn.statistics.estimates import CONFIDENCE
+from gvdnn.statistics.estimates import CONFIDENCE, Estimate
 
 SIMULATED = "Simulated events. These figures describe gvdnn's noise model, not the ANAIS-112 experiment."
 NO_LIVE_TIME = (
@@ -19,39 +18,13 @@ NO_LIVE_TIME = (
 )
 
 
-def metrics_of(study: Study) -> dict[str, Any]:
-    """By filter. Rates and sensitivities are null without a live time, and where too few events pass."""
-
-    def absolute(estimate: Estimate | None) -> dict[str, float] | None:
-        return estimate._asdict() if estimate and study.live_days else None
-
-    metrics: dict[str, Any] = {}
-    bins, trained = list(pairwise(study.stage.physics.bins)), study.stage.populations.neutron_energy
-    for name, (_, _, _, outcome) in study.filters.items():
-        metrics[name] = {
-            "efficiency": {_span(energy): asdict(outcome.efficiency(energy)) for energy in (trained, *bins)},
-            "rate": {_span(energy): absolute(outcome.rate(energy)) for energy in (trained, *bins)},
-            "sensitivity": {str(one): absolute(outcome.sensitivity(one)) for one in study.stage.physics.modulation},
-            "gain": study.gain(name),
-            "gain_when_tuning": study.gain(name, tuned=True),
-        }
-        if name in study.classifiers:
-            auc, overtraining, efficiency, noise = study.checks(name)
-            metrics[name] |= {
-                "auc": auc,
-                "overtraining_p": dict(zip(("signal", "noise"), overtraining, strict=True)),
-                "at_papers_efficiency": {"efficiency": asdict(efficiency), "noise": asdict(noise)},
-            }
-    return metrics
-
-
 def summary_table(study: Study) -> Table:
     physics, energy = study.stage.physics, study.stage.populations.neutron_energy
-    modulations = physics.modulation if study.live_days else []
+    modulations = [] if study.live_days is None else physics.modulation
     header = [
         "filter",
-        f"efficiency, {_span(energy)}",
-        f"corrected rate, {_span(energy)}",
+        f"efficiency, {span_of(energy)}",
+        f"corrected rate, {span_of(energy)}",
         *(f"sensitivity, {modulation}" for modulation in modulations),
         f"gain, {physics.modulation[0]}",
     ]
@@ -66,12 +39,14 @@ def summary_table(study: Study) -> Table:
         for name, one in study.filters.items()
     ]
     units = "Rates are in counts/keV/kg over the whole sample."
-    if study.live_days:
+    if study.live_days is not None:
+        masses = physics.masses(study.grid)
         units = (
-            f"Rates are in counts/keV/kg/day, from {study.live_days:.3g} live days. Sensitivities are in sigma, for "
-            f"{len(study.grid.modules)} x {physics.mass:g} kg over {physics.days:g} days."
+            f"Rates are in counts/keV/kg/day, from {masses @ study.live_days:,.0f} kg days. Sensitivities are in "
+            f"sigma, for {masses.sum():g} kg over {physics.exposures(study.grid).sum() / masses.sum():,.0f} days."
         )
-    return Table(f"{units} The gain is in sensitivity over the old cuts. Intervals are {CONFIDENCE:.0%}.", header, rows)
+    caption = f"{units} The gain is in sensitivity over the {study.baseline}. Intervals are {CONFIDENCE:.0%}."
+    return Table(caption, header, rows)
 
 
 def status_table(study: Study) -> Table:
@@ -91,11 +66,14 @@ def page_of(study: Study, provenance: dict[str, str | Sequence[str]]) -> Page:
         headlines=_headlines(study),
         sections=[_physics(study), _classifiers(study), _features(study), _populations(study)],
         provenance=provenance | {f"data.{run}": sample.names for run, sample in study.samples.items()},
+        simulated=study.simulated,
     )
 
 
 def _notices(study: Study) -> list[str]:
-    notices = [SIMULATED] * study.simulated + [NO_LIVE_TIME] * (not study.live_days)
+    notices = [SIMULATED] if study.simulated else []
+    if study.live_days is None:
+        notices.append(NO_LIVE_TIME)
     if skipped := [f"{step.cut} ({step.sample})" for step in study.populations.flow if step.events is None]:
         notices.append(f"The input has no columns for these cuts: {'; '.join(skipped)}.")
     return notices
@@ -104,18 +82,18 @@ def _notices(study: Study) -> list[str]:
 def _headlines(study: Study) -> list[Headline]:
     modulation, energy = study.stage.physics.modulation[0], study.stage.populations.neutron_energy
     own = study.filters[study.model].outcome
-    kept, old = own.efficiency(energy), study.filters[OLD_CUTS].outcome.efficiency(energy)
-    gain, sensitivity = f"{_gain(study.gain(study.model))} the old cuts'", own.sensitivity(modulation)
+    kept, old = own.efficiency(energy), study.filters[study.baseline].outcome.efficiency(energy)
+    gain, sensitivity = f"{_gain(study.gain(study.model))} that of the {study.baseline}", own.sensitivity(modulation)
     answer, detail = gain, "An absolute figure needs the live time, and enough events that pass."
-    if study.live_days and sensitivity:
+    if study.live_days is not None and sensitivity:
         answer, detail = f"{sensitivity.value:.2f} sigma", f"{sensitivity.low:.2f} to {sensitivity.high:.2f}; {gain}"
-    noise, papers = study.checks(study.model).noise, study.checks(PAPERS_BDT).noise
+    noise, papers = study.checks[study.model].noise, study.checks[PAPERS_BDT].noise
     return [
         Headline(f"Sensitivity to DAMA/LIBRA at {modulation}", answer, detail),
         Headline(
-            f"Scintillation kept at {_span(energy)}",
+            f"Scintillation kept at {span_of(energy)}",
             _percent(kept.value),
-            f"of {kept.total:,} neutron events; the old cuts keep {_percent(old.value)}",
+            f"of {kept.total:,} neutron events; {_percent(old.value)} with the {study.baseline}",
         ),
         Headline(
             "Noise passing, at the paper's BDT's efficiency",
@@ -127,16 +105,18 @@ def _headlines(study: Study) -> list[Headline]:
 
 def _physics(study: Study) -> Section:
     bins, modules = list(pairwise(study.grid.edges)), study.grid.modules
+    aim = "minimises the passing background over the squared efficiency"
+    if study.stage.efficiency:
+        aim = "gives the efficiency set in stage.efficiency"
     blocks: list[Block] = [
         summary_table(study),
         Plot(
             "efficiency-and-spectrum",
-            "Left: the share of neutron events kept. Right: the single-hit background after the muon veto and each "
-            "filter, divided by that share. What lies above the rate of scintillation is noise that passed.",
+            "Left: the fraction of neutron events kept. Right: the single-hit background after the muon veto and each "
+            "filter, divided by that fraction. What lies above the rate of scintillation is noise that passed.",
             figures.efficiency_and_spectrum(study),
         ),
-        "Each module and energy bin has its own threshold. For a classifier it minimises the passing background over "
-        "the squared efficiency; for the old cuts it gives the efficiency set in stage.old_cuts. "
+        f"A classifier's threshold in each energy bin {aim}. All modules share it, except one that clearly differs. "
         "Every filter includes the cut on the baseline's RMS, where the input has it. Half of the events "
         "that were not trained on set the thresholds, and every result in this section comes from the other half.",
         Plot("efficiency-by-module", "The efficiency of each module.", figures.module_efficiencies(study)),
@@ -145,18 +125,18 @@ def _physics(study: Study) -> Section:
         truths = {name: study.truth(name) for name in study.filters}
         blocks.append(
             Table(
-                f"The simulator's truth at {_span(study.stage.populations.neutron_energy)}: the efficiency for the "
+                f"The simulator's truth at {span_of(study.stage.populations.neutron_energy)}: the efficiency for the "
                 "background's scintillation, which the neutrons estimate, and the events of each kind that pass.",
                 ["", *truths],
                 [
                     ["true efficiency", *(efficiency for efficiency, _ in truths.values())],
-                    *([kind, *(passing[kind] for _, passing in truths.values())] for kind in truths[OLD_CUTS][1]),
+                    *([kind, *(passing[kind] for _, passing in truths.values())] for kind in truths[study.baseline][1]),
                 ],
             )
         )
     for name, one in study.filters.items():
         rows = [
-            [_span(energy), one.outcome.efficiency(energy), count, _estimate(one.outcome.rate(energy))]
+            [span_of(energy), one.outcome.efficiency(energy), count, _estimate(one.outcome.rate(energy))]
             for energy, count in zip(bins, one.outcome.counts.sum(axis=0), strict=True)
         ]
         blocks.append(
@@ -165,14 +145,14 @@ def _physics(study: Study) -> Section:
     for name in study.classifiers:
         thresholds = study.filters[name].thresholds
         rows = [[module, *(f"{cut:.3f}" for cut in row)] for module, row in zip(modules, thresholds, strict=True)]
-        blocks.append(Table(f"Thresholds: {name}", ["module", *map(_span, bins)], rows, folded=True))
+        blocks.append(Table(f"Thresholds: {name}", ["module", *map(span_of, bins)], rows, folded=True))
     return Section("Efficiency, spectrum and sensitivity", blocks)
 
 
 def _classifiers(study: Study) -> Section:
     rows = []
     for name in study.classifiers:
-        auc, overtraining, efficiency, noise = study.checks(name)
+        auc, overtraining, efficiency, noise = study.checks[name]
         rows.append([name, f"{auc:.4f}", *(f"{p:.2g}" for p in overtraining), efficiency, noise])
     table = Table(
         "On the test populations. The Kolmogorov-Smirnov p-values compare their scores with the training's. A small "
@@ -200,7 +180,15 @@ def _features(study: Study) -> Section:
         [[name, f"{separations[name]:.3f}", *(ranks.get(name, "") for ranks in rankings)] for name in rankings[-1]],
     )
     caption = "The training populations, and the background at the same energies."
-    blocks: list[Block] = [Plot("features", caption, figures.feature_distributions(study)), table]
+    against_energy = (
+        "Three features against energy, for all events of each sample. The blank module's energy is that of as many "
+        "photoelectrons in a crystal."
+    )
+    blocks: list[Block] = [
+        Plot("features-against-energy", against_energy, figures.features_against_energy(study)),
+        Plot("features", caption, figures.feature_distributions(study)),
+        table,
+    ]
     if pulses := figures.example_pulses(study):
         blocks.insert(0, Plot("pulses", "Pulses from the first events of the neutron and blank samples.", pulses))
     return Section("Pulses and features", blocks)
@@ -215,25 +203,15 @@ def _populations(study: Study) -> Section:
         if study.samples["background"].own_energy
         else f"Energies are photoelectrons over a light yield of {study.stage.light_yield} per keV."
     )
-    charges = [
-        [run, module, *(f"{charge:.1f}" for charge in pair)]
-        for run, sample in study.samples.items()
-        if isinstance(sample.charges, dict)
-        for module, pair in sample.charges.items()
-    ]
-    if charges:
-        blocks.append(
-            Table("Single-photoelectron charges, mV ns", ["sample", "module", "PMT 0", "PMT 1"], charges, True)
-        )
+    for run, sample in study.samples.items():
+        if sample.gains and study.stage.photoelectron == "measure":
+            *plots, table = stability_blocks(sample.gains, f"The charge of one photoelectron in data.{run}, mV ns")
+            blocks += [sample.gains.describe(), *plots, table] if run == "background" else [table]
     return Section("Populations", blocks)
 
 
-def _span(energy: tuple[float, float]) -> str:
-    return f"{energy[0]:g}-{energy[1]:g} keV"
-
-
 def _estimate(estimate: Estimate | None) -> str:
-    return "{:,.2f} ({:,.2f} to {:,.2f})".format(*estimate) if estimate else "too few events"
+    return f"{estimate:,.2f}" if estimate else "too few events"
 
 
 def _gain(gain: float | None) -> str:

@@ -1,32 +1,30 @@
 """The three samples of a training, measured and calibrated, from the simulator or from files."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from gvdnn.anais.inputs.reading import find_sources, read_events
-from gvdnn.anais.simulation.files import is_simulated
+from gvdnn.anais.inputs.exclusions import Exclusions
+from gvdnn.anais.inputs.reading import Reader, Records
+from gvdnn.anais.inputs.settings import PMTS
+from gvdnn.anais.inputs.units import check_energy
+from gvdnn.anais.modules import of_modules
+from gvdnn.anais.selection.reference import Reference
 from gvdnn.anais.simulation.simulator import DIGITIZER, RUNS, Run
-from gvdnn.anais.status import Status, tally
+from gvdnn.anais.status import Status, count_statuses
 from gvdnn.anais.training.settings import Stage
-from gvdnn.anais.waveforms.calibration import (
-    Charges,
-    LightYield,
-    count_photoelectrons,
-    energy_of,
-    measure_photoelectrons,
-)
+from gvdnn.anais.waveforms.calibration import Charges, LightYield, count_photoelectrons, energy_of, fixed_charges
 from gvdnn.anais.waveforms.features import measure
+from gvdnn.anais.waveforms.gains import Gains, daily_sums, joined
 from gvdnn.anais.waveforms.pulses import Digitizer
 from gvdnn.core.console import progress
-from gvdnn.core.errors import UserError, naming_file
+from gvdnn.core.errors import UserError, naming_file, raise_for
 from gvdnn.events.table import Columns
-from gvdnn.io.sources import Source
+
+UNUSED = ("entry", "run", "event", "pulses", "triggered")  # columns that a training need not hold in memory
 
 
 @dataclass(frozen=True)
@@ -35,78 +33,109 @@ class Sample:
     first: Columns  # the first few of them, with their waveforms if they came with any
     digitizer: Digitizer
     statuses: dict[str, int]  # of all events
-    sources: list[Source]  # none for the simulator
-    charges: Charges  # an empty dict for feature tables
+    sources: list[str]  # none for the simulator
+    simulated: bool  # also if the simulator's events went through files
+    gains: Gains | None  # as measured; None for feature tables
+    charges: Charges  # of the whole sample; an empty dict for feature tables
     own_energy: bool  # from a column, not from the light yield
 
     @property
     def names(self) -> list[str]:
-        return [str(source) for source in self.sources] or ["simulated"]
+        return self.sources or ["simulated"]
 
-    @cached_property
-    def simulated(self) -> bool:
-        """Also if the simulator's events went through files."""
-        return not self.sources or any(is_simulated(source.path) for source in self.sources)
-
-
-def load_samples(data: dict[str, Any], stage: Stage, seed: int) -> dict[Run, Sample]:
-    if data["simulated"]:
-        return {run: simulate_sample(run, stage, seed) for run in RUNS}
-    if missing := [f"data.{run}" for run in RUNS if not data.get(run)]:
-        raise UserError(f"stage=anais needs {' and '.join(missing)}")
-    sources = {run: find_sources(data[run]) for run in RUNS}
-    for run in RUNS:  # a wrong name fails now, not after hours of reading the other samples
-        for events in islice(read_events(sources[run][0], stage.input), 1):
-            _checked(events, sources[run][0], run, stage)
-    samples = {}
-    for run in RUNS:
-        chunks = (
-            _checked(one, source, run, stage) for source in sources[run] for one in read_events(source, stage.input)
-        )
-        samples[run] = _gather(chunks, None, run, sources[run], stage.input, stage)
-    if samples["neutron"].own_energy != samples["background"].own_energy:
-        raise UserError("only one of data.neutron and data.background has an energy column, so their scales may differ")
-    return samples
+    @property
+    def reference(self) -> Reference:
+        return Reference.of(self.events, self.statuses, self.gains.means() if self.gains else {})
 
 
 def simulate_sample(run: Run, stage: Stage, seed: int) -> Sample:
     size = stage.simulated_events[run]
-    return _gather(stage.simulator.records(run, size, seed), size, run, [], DIGITIZER, stage)
+    chunks = (
+        Columns(measure(records, DIGITIZER, stage.pulses) | records.only(*PMTS))
+        for records in stage.simulator.records(run, size, seed)
+    )
+    return _gather(chunks, size, run, [], DIGITIZER, stage)
 
 
-def _checked(events: Columns, source: Source, run: Run, stage: Stage) -> Columns:
-    with naming_file(source):
-        if run == "blank":
-            events["detector"] = np.zeros(len(events.status), np.int32)
-        else:
-            stage.input.require(events, vetoes=run == "background")
-        if not {"pmt0", "nphe", "energy"} & events.keys():
-            raise UserError("no column energy or nphe")
+def read_samples(data: Mapping[str, Any], stage: Stage, exclusions: Exclusions) -> dict[Run, Sample]:
+    if missing := [f"data.{run}" for run in RUNS if not data.get(run)]:
+        raise UserError(f"stage=anais needs {' and '.join(missing)}")
+    matched: set[str] = set()
+    opened = {run: _open(run, data[run], stage, exclusions) for run in RUNS}
+
+    def chunks(run: Run) -> Iterator[Columns]:
+        reader, parts = opened[run]
+        for part in parts:
+            for events in reader.events(part, matched=matched, waveforms=part is parts[0]):
+                with naming_file(part.name):
+                    yield _checked(events, run, stage)
+
+    for run in RUNS:  # a wrong name fails now, not after hours of reading the other samples
+        next(chunks(run), None)
+    samples = {run: _gather(chunks(run), None, run, opened[run][1], stage.input, stage) for run in RUNS}
+    raise_for(exclusions.unmatched(matched))
+    neutron, background = samples["neutron"], samples["background"]
+    if neutron.own_energy != background.own_energy:
+        raise UserError("only one of data.neutron and data.background has an energy column, so their scales may differ")
+    if differences := background.reference.model_copy(update={"unusable": None}).differences(neutron.reference):
+        raise UserError(f"data.neutron is unlike data.background: {'; '.join(differences)}")
+    return samples
+
+
+def _open(run: Run, sources: Any, stage: Stage, exclusions: Exclusions) -> tuple[Reader, list[Records]]:
+    settings = stage.input.model_copy(update={"keep": []})
+    if run != "blank":
+        reader = Reader(settings, stage.pulses, exclusions, run == "background", others=stage.baseline.formulas)
+    else:
+        if stage.blank_module is None:  # its files are then its own, however they are named and numbered
+            settings = settings.model_copy(update={"module_prefix": None})
+            exclusions = exclusions.model_copy(update={"channels": []})
+        reader = Reader(settings, stage.pulses, exclusions, False, slots=[stage.blank_module or 0])
+    reader, listing = reader.open(sources)
+    return reader, list({part.identity: part for part in map(reader.part, listing.complete())}.values())
+
+
+def _checked(events: Columns, run: Run, stage: Stage) -> Columns:
+    """Return the sample's own events, if they have the columns that it needs."""
+    if stage.blank_module is not None and "detector" in events:
+        events = events.take((events.detector == stage.blank_module) == (run == "blank"))
+    if run == "blank":
+        events["detector"] = np.zeros(len(events.status), np.int32)
+    else:
+        stage.input.require_detector(events)
+        stage.input.require_energy(events)
+        check_energy(events)
+    if run == "background":
+        stage.input.require_vetoes(events, stage.muon_veto)
+    else:
+        events = Columns({name: column for name, column in events.items() if name != "multiplicity"})
+    if not {"area0", "nphe", "energy"} & events.keys():
+        raise UserError("no column energy or nphe")
     return events
 
 
 def _gather(
-    records: Iterable[Columns], size: int | None, run: Run, sources: list[Source], digitizer: Digitizer, stage: Stage
+    measured: Iterable[Columns], size: int | None, run: Run, parts: list[Records], digitizer: Digitizer, stage: Stage
 ) -> Sample:
     chunks: list[Columns] = []
     with progress(f"{run} events", size) as bar:
-        for chunk in records:
+        for chunk in measured:
             if not chunks:
-                waveforms = chunk.only("pmt0", "pmt1")
-            chunks.append(measure(chunk, digitizer, stage.pulses))
-            bar.update(len(chunks[-1].status))
+                waveforms = chunk.only(*PMTS)
+            chunks.append(Columns({name: column for name, column in chunk.items() if name not in (*PMTS, *UNUSED)}))
+            bar.update(len(chunk.status))
     with naming_file(f"data.{run}"):
         if not chunks:
             raise UserError("holds no events")
-        if differing := set.union(*map(set, chunks)) - set.intersection(*map(set, chunks)):
+        if differing := set.union(*map(set, chunks)) - set.intersection(*map(set, chunks)) - {"time"}:
             raise UserError(f"only some of its files have {', '.join(sorted(differing))}")
-        charges: Charges = {}
-        if waveforms:
-            charges = measure_photoelectrons(chunks) if stage.photoelectron == "measure" else stage.photoelectron
+        fixed = None if stage.photoelectron == "measure" else stage.photoelectron
+        gains = Gains.measure(joined(map(daily_sums, chunks)), stage.periods, fixed) if "area0" in chunks[0] else None
         statuses: Counter[str] = Counter()
         for number, chunk in enumerate(chunks):  # in place, so that the events are not held a second time
-            chunk = count_photoelectrons(chunk, charges) if waveforms else chunk
-            statuses.update(tally(chunk.status))
+            if gains:
+                chunk = count_photoelectrons(chunk, fixed_charges(chunk, fixed) if fixed else gains.charges(chunk))
+            statuses.update(count_statuses(chunk.status))
             chunks[number] = chunk.take(usable := chunk.status == Status.OK)
             waveforms = waveforms.take(usable) if number == 0 else waveforms
         events = Columns.concatenate(chunks)
@@ -114,8 +143,19 @@ def _gather(
             raise UserError(f"no event can be used: {dict(statuses)}; check input.limits, input.millivolts and pulses")
         own_energy = "energy" in events
         _add_energy(events, run, stage.light_yield)
-    first = Columns(events.take(slice(len(chunks[0].status))) | waveforms)
-    return Sample(events, first, digitizer, dict(statuses), sources, charges, own_energy)
+        if run != "blank" and stage.baseline.is_given:  # a missing column fails now
+            stage.baseline.score(events.take(slice(1)))
+    return Sample(
+        events=events,
+        first=Columns(events.take(slice(len(chunks[0].status))) | waveforms),
+        digitizer=digitizer,
+        statuses=dict(statuses),
+        sources=[part.name for part in parts],
+        simulated=not parts or any(part.simulated for part in parts),
+        gains=gains,
+        charges=(fixed or gains.means()) if gains else {},
+        own_energy=own_energy,
+    )
 
 
 def _add_energy(events: Columns, run: Run, light_yield: LightYield) -> None:
@@ -124,6 +164,5 @@ def _add_energy(events: Columns, run: Run, light_yield: LightYield) -> None:
         events["nphe"] = events.nphe if "nphe" in events else events.energy * mean
         events["energy"] = energy_of(events, mean)
     elif "energy" not in events:
+        of_modules(light_yield, np.unique(events.detector), "light_yield")
         events["energy"] = energy_of(events, light_yield)
-        for module in events.detector[np.isnan(events.energy)]:
-            raise UserError(f"light_yield has no entry for module {module}; the list starts at module 0")

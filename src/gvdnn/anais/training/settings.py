@@ -1,27 +1,34 @@
 """`conf/stages/anais.yaml`, typed."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from gvdnn.anais.forests.adaboost import AdaBoost
 from gvdnn.anais.forests.xgb import XGBoost
-from gvdnn.anais.inputs.reading import Input
+from gvdnn.anais.inputs.settings import Input
+from gvdnn.anais.modules import ByModule, must_be
 from gvdnn.anais.simulation.simulator import Run, Simulator
-from gvdnn.anais.training.old_cuts import OldCuts
+from gvdnn.anais.training.baselines import Baseline, OldCuts
 from gvdnn.anais.training.physics import Physics
 from gvdnn.anais.training.populations import PopulationSettings
-from gvdnn.anais.waveforms.calibration import LightYield, Photoelectron
+from gvdnn.anais.waveforms.calibration import LightYield, Pair
+from gvdnn.anais.waveforms.gains import Periods
 from gvdnn.anais.waveforms.pulses import PulseSettings
+from gvdnn.core.config import compose
 from gvdnn.core.settings import Settings
+
+Efficiency = Annotated[float, Field(gt=0, le=1)]
 
 
 class Stage(Settings):
     classifier: Literal["xgboost", "adaboost"]
     features: Literal["all", "paper"]
-    live_days: PositiveFloat | None
+    live_days: ByModule | None
+    blank_module: NonNegativeInt | None
     light_yield: LightYield
-    photoelectron: Photoelectron
+    photoelectron: Annotated[Literal["measure"] | Pair, must_be("measure, or two charges in mV ns like [38,41]")]
+    periods: Periods
     simulated_events: dict[Run, PositiveInt]
     simulator: Simulator
     input: Input
@@ -30,8 +37,17 @@ class Stage(Settings):
     xgboost: XGBoost
     adaboost: AdaBoost
     muon_veto: NonNegativeFloat
+    efficiency: Annotated[
+        Efficiency | Annotated[list[tuple[float, Efficiency]], Field(min_length=1)] | None,
+        must_be("a fraction, or points like [[1,0.5],[2,0.95]] of keV and fraction"),
+    ]
     old_cuts: OldCuts
+    baseline: Baseline
     physics: Physics
+
+    @classmethod
+    def default(cls) -> Self:
+        return cls.parse(compose("train", [])["stages"]["anais"])
 
     @model_validator(mode="after")
     def _training_range_is_binned(self) -> Self:

@@ -1,26 +1,32 @@
-"""One training: the old cuts, the paper's BDT and the chosen classifier, each tuned and then judged on other events."""
+"""One training: the baseline, the paper's BDT and the chosen classifier, each tuned and then judged on other events."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import ks_2samp, mannwhitneyu
+from scipy.stats import ks_2samp
 
 from gvdnn.anais.forests.adaboost import COUNTS, separation
 from gvdnn.anais.forests.forest import Forest
+from gvdnn.anais.modules import of_modules
+from gvdnn.anais.selection.cuts import RMS, quiet
+from gvdnn.anais.selection.grid import Grid
 from gvdnn.anais.simulation.simulator import Run
-from gvdnn.anais.training.physics import Grid, Outcome, Rule, Scored, best_threshold, set_thresholds
-from gvdnn.anais.training.populations import REPORTED, RMS, Populations, quiet, select
+from gvdnn.anais.training.baselines import Rule
+from gvdnn.anais.training.modules import grid_of, refuse_unequal_live_times
+from gvdnn.anais.training.physics import Outcome
+from gvdnn.anais.training.populations import REPORTED, Populations, select
 from gvdnn.anais.training.samples import Sample
 from gvdnn.anais.training.settings import Stage
+from gvdnn.anais.training.thresholds import Scored, efficiency_line, set_thresholds
 from gvdnn.anais.waveforms.features import EXTRA, PAPER
-from gvdnn.core.errors import UserError
 from gvdnn.events.table import Array, Columns
-from gvdnn.statistics.estimates import Proportion
+from gvdnn.statistics.comparisons import area_under_curve
+from gvdnn.statistics.estimates import Estimate, Proportion
 
-OLD_CUTS, PAPERS_BDT = "old cuts", "paper's BDT"
-MAX_MODULES = 64
+PAPERS_BDT = "paper's BDT"
 
 
 class Filter(NamedTuple):
@@ -37,9 +43,9 @@ class Classifier(NamedTuple):
 
 
 class Checks(NamedTuple):
-    """Of a classifier, on the test population."""
+    """How a classifier does on the test population."""
 
-    auc: float
+    auc: Estimate
     overtraining: tuple[float, float]  # Kolmogorov-Smirnov p-values of train against test: signal, noise
     efficiency: Proportion  # at thresholds set to give the efficiency of the paper's BDT
     noise: Proportion  # blank events that pass them
@@ -51,14 +57,25 @@ class Study:
     samples: dict[Run, Sample]
     populations: Populations
     grid: Grid
-    live_days: float | None
+    live_days: Array | None  # by module
     baseline_rms: float | None
     classifiers: dict[str, Classifier]
-    filters: dict[str, Filter]  # the last is the model
+    filters: dict[str, Filter]  # the first is the baseline, and the last is the model
 
     @property
     def model(self) -> str:
         return list(self.filters)[-1]
+
+    @property
+    def baseline(self) -> str:
+        return next(iter(self.filters))
+
+    @property
+    def seen(self) -> Array:
+        """The sorted keys of the events that trained the forest or set a threshold."""
+        tuning = (self.populations.neutron.tuning, self.populations.background.tuning)
+        keys = [self.populations.train.key, *(events.key[self.grid.cells(events) >= 0] for events in tuning)]
+        return np.unique(np.concatenate(keys))
 
     @property
     def simulated(self) -> bool:
@@ -69,13 +86,13 @@ class Study:
         return "kind" in self.samples["background"].events
 
     def gain(self, name: str, tuned: bool = False) -> float | None:
-        """The sensitivity in the first modulation range, as a multiple of the old cuts'."""
-        outcomes = (self.filters[one].tuned if tuned else self.filters[one].outcome for one in (name, OLD_CUTS))
+        """Return the sensitivity in the first modulation range, as a multiple of the baseline's."""
+        outcomes = (self.filters[one].tuned if tuned else self.filters[one].outcome for one in (name, self.baseline))
         own, old = (outcome.sensitivity(self.stage.physics.modulation[0]) for outcome in outcomes)
-        return own.value / old.value if own and old else None
+        return own.value / old.value if own and old and own.value and old.value else None
 
     def truth(self, name: str) -> tuple[Proportion, dict[str, int]]:
-        """Of a simulated background in the training's range: the true efficiency, and what passes, by kind."""
+        """Return the true efficiency in the training's range, and the passing events by kind, of a simulated run."""
         events, one = self.populations.background.reported, self.filters[name]
         bins = self.grid.within(self.stage.populations.neutron_energy)
         passes = self.grid.passes(events, one.score(events), one.thresholds)
@@ -91,7 +108,11 @@ class Study:
         train, inputs = self.populations.train, self.classifiers[self.model].forest.inputs
         return {name: separation(train[name], train.signal, name in COUNTS) for name in inputs}
 
-    def checks(self, name: str) -> Checks:
+    @cached_property
+    def checks(self) -> dict[str, Checks]:
+        return {name: self._checks(name) for name in self.classifiers}
+
+    def _checks(self, name: str) -> Checks:
         score, train, test = self.classifiers[name].forest.score, self.populations.train, self.populations.test
         seen, unseen = score(train), score(test)
         signal, noise = unseen[test.signal], unseen[~test.signal]
@@ -101,14 +122,14 @@ class Study:
         )
         efficiency, passing = self.at_papers_efficiency(name, test.take(~test.signal))
         return Checks(
-            auc=float(mannwhitneyu(signal, noise).statistic / len(signal) / len(noise)),
+            auc=area_under_curve(noise, signal),
             overtraining=(float(tests[0].pvalue), float(tests[1].pvalue)),
             efficiency=efficiency,
             noise=passing,
         )
 
     def at_papers_efficiency(self, name: str, noise: Columns) -> tuple[Proportion, Proportion]:
-        """The shares of neutrons and of `noise` that pass in the training's energy range.
+        """Return the fractions of neutrons and of `noise` that pass in the training's energy range.
 
         Each bin has the threshold at which the tuning neutrons pass as often as they pass the paper's BDT. One
         threshold for all energies would reward a classifier for learning that noise has less energy.
@@ -130,12 +151,8 @@ class Study:
 def run_study(samples: dict[Run, Sample], stage: Stage, seed: int) -> Study:
     neutron, blank, background = samples["neutron"].events, samples["blank"].events, samples["background"].events
     populations = select(neutron, blank, background, stage.populations, stage.muon_veto, seed)
-    grid = Grid(np.unique(background.detector), np.array(stage.physics.bins))
-    if len(grid.modules) > MAX_MODULES:
-        raise UserError(f"data.background has {len(grid.modules):,} different detectors; the limit is {MAX_MODULES}")
-    live_days = stage.live_days
-    if not samples["background"].sources:
-        live_days = stage.simulator.live_days(background.time.max(), stage.muon_veto)
+    grid = grid_of(background, Columns.concatenate(populations.neutron), stage.physics.bins)
+    live_days = _live_days(samples["background"], stage, grid)
 
     train = populations.train
     extra = [name for name in EXTRA if stage.features == "all" and name in train and name in background]
@@ -146,22 +163,36 @@ def run_study(samples: dict[Run, Sample], stage: Stage, seed: int) -> Study:
         classifiers["AdaBoost"] = Classifier(*stage.adaboost.fit(train, train.signal, [*PAPER, *extra]))
 
     baseline_rms = stage.populations.baseline_rms if background.keys() >= RMS else None
+    days = np.ones(len(grid.modules)) if live_days is None else live_days
 
-    def tune(raw_score: Callable[[Columns], Array], rule: Rule) -> Filter:
+    def tune(rule: Rule) -> Filter:
         def score(events: Columns) -> Array:
-            return np.where(quiet(events, baseline_rms), raw_score(events), -np.inf)
+            return np.where(quiet(events, baseline_rms), np.fmax(rule.score(events), -np.inf), -np.inf)
 
         tuning, reported = (
             (Scored(signal, score(signal)), Scored(events, score(events)))
             for signal, events in zip(populations.neutron, populations.background, strict=True)
         )
-        thresholds = set_thresholds(grid, *tuning, stage.physics.min_events, rule)
-        days = live_days or 1.0
+        if rule.thresholds is None:
+            thresholds = set_thresholds(grid, *tuning, stage.physics.min_events, rule.efficiency)
+        else:
+            thresholds = np.broadcast_to(rule.thresholds, grid.shape)
         tuned = Outcome.of(grid, stage.physics, thresholds, *tuning, days * (1 - REPORTED))
         return Filter(score, thresholds, tuned, Outcome.of(grid, stage.physics, thresholds, *reported, days * REPORTED))
 
-    ellipse = stage.old_cuts.fit(train.take(train.signal))
-    filters = {OLD_CUTS: tune(ellipse.score, stage.old_cuts.threshold)}
+    baseline = stage.baseline.rule(grid) or stage.old_cuts.rule(train.take(train.signal), grid)
+    filters = {stage.baseline.name: tune(baseline)}
+    efficiency = efficiency_line(stage.efficiency, grid) if stage.efficiency else None
     for name, classifier in classifiers.items():
-        filters[name] = tune(classifier.forest.score, best_threshold)
+        filters[name] = tune(Rule(classifier.forest.score, efficiency=efficiency))
     return Study(stage, samples, populations, grid, live_days, baseline_rms, classifiers, filters)
+
+
+def _live_days(background: Sample, stage: Stage, grid: Grid) -> Array | None:
+    if not background.sources:
+        return np.full(len(grid.modules), stage.simulator.live_days(background.events.time.max(), stage.muon_veto))
+    if stage.live_days is None:
+        return None
+    if not isinstance(stage.live_days, list):
+        refuse_unequal_live_times(grid, background.events, stage.populations.slow_p1, stage.physics.masses(grid))
+    return of_modules(stage.live_days, grid.modules, "stage.live_days")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gvdnn.anais.status import Status, end
+from gvdnn.anais.status import Status, mark
 from gvdnn.anais.waveforms.pulses import Digitizer, PulseSettings, measure_pulses
 from gvdnn.events.table import Columns
 
@@ -14,7 +14,10 @@ TIMES = np.array([PROMPT, *CAPS])
 
 
 def measure(records: Columns, digitizer: Digitizer, settings: PulseSettings) -> Columns:
-    """Replace the waveforms by all that can be known before calibration. A record's own `status` stands."""
+    """Replace the waveforms by all that can be known before calibration. A record's own `status` stands.
+
+    The column `pulses` counts the PMTs that triggered, whatever the status.
+    """
     if "pmt0" not in records:  # a feature table
         return records
     pulses = measure_pulses(records.pmt0, records.pmt1, TIMES, digitizer, settings)
@@ -31,11 +34,13 @@ def measure(records: Columns, digitizer: Digitizer, settings: PulseSettings) -> 
     status = records.get("status", np.zeros(len(t0), np.int8))
     for traces in (records.pmt0, records.pmt1):
         if traces.dtype.kind == "f":
-            status = end(status, ~np.isfinite(np.abs(traces).max(axis=1)), Status.NOT_FINITE)
-    status = end(status, pulses.saturated[:, 0] | pulses.saturated[:, 1], Status.SATURATED)
+            status = mark(status, ~np.isfinite(np.abs(traces).max(axis=1)), Status.NOT_FINITE)
+    status = mark(status, pulses.saturated[:, 0] | pulses.saturated[:, 1], Status.SATURATED)
     lit = (until[600] > 0) & (total[:, -1] > 0) & (pulses.area.max(axis=1) > 0) & (pulses.mean_time > 0)
-    status = end(status, ~lit, Status.EMPTY)
-    status = end(status, t0 + TIMES[-1] > digitizer.samples / digitizer.sampling, Status.LATE)
-    found = {name: np.where(status == Status.OK, values, np.nan).astype(np.float32) for name, values in found.items()}
+    status = mark(status, ~lit, Status.EMPTY)
+    status = mark(status, t0 + TIMES[-1] > digitizer.samples / digitizer.sampling, Status.LATE)
+    usable = status == Status.OK
+    found = {name: np.where(usable, values, np.nan).astype(np.float32) for name, values in found.items()}
+    found["pulses"] = np.isfinite(pulses.trigger).sum(axis=1, dtype=np.int8)
     others = {name: column for name, column in records.items() if name not in ("pmt0", "pmt1")}
     return Columns(others | found | {"status": status})

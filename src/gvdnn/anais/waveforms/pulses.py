@@ -11,6 +11,11 @@ from gvdnn.events.jit import kernel
 from gvdnn.events.table import Array
 
 TAIL = 500.0  # ns after the trigger; an earlier last peak is too often two photoelectrons
+NOISE_SIGMAS = 6.0  # of the running mean's noise, which a trigger must pass,
+MAX_RAISE = 2.0  # up to this multiple of its level: electrical pick-up still triggers, and is cut as such
+STRETCH = 200.0  # ns; the pulse starts in the first such stretch that holds
+STRETCH_SHARE = 0.1  # this fraction of the charge of the richest one
+STRIDE = 16  # samples from one stretch to the next
 
 
 class Digitizer(Settings):
@@ -30,6 +35,7 @@ class Digitizer(Settings):
 
 class PulseSettings(Settings):
     baseline: PositiveFloat  # ns
+    trigger: Literal["pulse", "first"]
     trigger_mean: PositiveFloat  # ns
     trigger_level: PositiveFloat  # mV
     low_pass: PositiveFloat  # ns
@@ -69,6 +75,8 @@ class _Rules(NamedTuple):
     baseline: int
     trigger_mean: int
     trigger_level: float
+    noise_sigmas: float
+    stretch: int  # 0 takes the first crossing of the level
     low_pass: int
     peak_level: float
     sparse_peaks: int
@@ -80,13 +88,15 @@ class _Rules(NamedTuple):
 
 
 def measure_pulses(pmt0: Array, pmt1: Array, times: Array, digitizer: Digitizer, settings: PulseSettings) -> Pulses:
-    """`times` are in ns after the trigger."""
+    """Measure the records, and their charge up to each of `times`, in ns after the trigger."""
     span, events = digitizer.span, len(pmt0)
     rules = _Rules(
         sign=digitizer.sign,
         baseline=span(settings.baseline),
         trigger_mean=span(settings.trigger_mean),
         trigger_level=settings.trigger_level / digitizer.millivolts,
+        noise_sigmas=NOISE_SIGMAS if settings.trigger == "pulse" else 0.0,
+        stretch=span(STRETCH) if settings.trigger == "pulse" else 0,
         low_pass=span(settings.low_pass),
         peak_level=settings.peak_level / digitizer.millivolts,
         sparse_peaks=settings.sparse_peaks,
@@ -125,25 +135,35 @@ def measure_pulses(pmt0: Array, pmt1: Array, times: Array, digitizer: Digitizer,
 
 @kernel
 def _measure(pmt0: Array, pmt1: Array, edges: Array, shape: Array, rules: _Rules, sums: Array, out: Pulses) -> None:
-    """Index 2 of `smooth`, `floors` and `peaks` is the summed pulse. `smooth[i]` is centred on sample i + lag."""
+    """Fill `out`.
+
+    Index 2 of `smooth`, `floors` and `peaks` is the summed pulse. `smooth[i]` is centred on sample i + lag.
+    """
     samples, lag, gain = pmt0.shape[1], rules.low_pass - 1, rules.low_pass**2
     unit = rules.millivolts * rules.period
     smooth = np.empty((3, samples - 2 * lag), sums.dtype)
-    baselines, floors = np.empty(2), np.empty(3)
+    baselines, levels, floors = np.empty(2), np.empty(2), np.empty(3)
     peaks, counts = np.empty((3, samples), np.int64), np.empty(3, np.int64)
     for event in range(len(pmt0)):
-        start = samples
         for pmt in range(2):
             trace, once = pmt1[event] if pmt else pmt0[event], sums[pmt, : samples + 1]
             _filter(trace, rules.sign, rules.low_pass, once, sums[2], smooth[pmt])
             baseline = baselines[pmt] = once[rules.baseline] / rules.baseline
             floors[pmt], counts[pmt] = baseline * gain, 0
-            out.rms[event, pmt] = _rms(trace[: rules.baseline], rules.sign * baseline) * rules.millivolts
-            out.saturated[event, pmt] = _reaches(trace, rules.limits)
-            trigger = _find_trigger(once, baseline, rules)
+            rms = _rms(trace[: rules.baseline], rules.sign * baseline)
+            clear = rules.noise_sigmas * rms / np.sqrt(rules.trigger_mean)
+            levels[pmt] = min(max(clear, rules.trigger_level), MAX_RAISE * rules.trigger_level)
+            out.rms[event, pmt], out.saturated[event, pmt] = rms * rules.millivolts, _reaches(trace, rules.limits)
+
+        start, earliest = samples, _find_pulse(sums[0], sums[1], baselines[0] + baselines[1], samples, rules)
+        skipped = earliest - rules.baseline  # samples whose peaks are not the pulse's
+        for pmt in range(2):
+            once, baseline = sums[pmt, : samples + 1], baselines[pmt]
+            trigger = _find_trigger(once, earliest, baseline + levels[pmt], rules.trigger_mean)
             if trigger < samples:
                 start = min(start, trigger)
-                counts[pmt] = _find_peaks(smooth[pmt], floors[pmt] + rules.peak_level * gain, peaks[pmt])
+                counts[pmt] = _find_peaks(smooth[pmt, skipped:], floors[pmt] + rules.peak_level * gain, peaks[pmt])
+                peaks[pmt, : counts[pmt]] += skipped
                 out.trigger[event, pmt], out.peaks[event, pmt] = trigger * rules.period, counts[pmt]
                 out.area[event, pmt] = _charge(once, baseline, trigger, samples) * unit
                 out.single[event, pmt] = _single(once, baseline, trigger, peaks[pmt, : counts[pmt]], rules) * unit
@@ -176,7 +196,7 @@ def _measure(pmt0: Array, pmt1: Array, edges: Array, shape: Array, rules: _Rules
 
 @kernel
 def _filter(trace: Array, sign: int, width: int, once: Array, twice: Array, smooth: Array) -> None:
-    """Running sums, and from them the sum of `width` samples taken twice over, at a cost that `width` leaves alone."""
+    """Fill the running sums, and from them the sum of `width` samples taken twice over, at a fixed cost."""
     first, second, firsts, seconds = once[0], twice[0], once[1:], twice[2:]
     for sample in range(len(trace)):
         first += sign * trace[sample]
@@ -219,13 +239,27 @@ def _single(once: Array, baseline: float, trigger: int, peaks: Array, rules: _Ru
 
 
 @kernel
-def _find_trigger(once: Array, baseline: float, rules: _Rules) -> int:
-    """The middle of the first running mean after the baseline that passes the level, or the record's length."""
-    behind, ahead = once[rules.baseline :], once[rules.baseline + rules.trigger_mean :]
-    level = (baseline + rules.trigger_level) * rules.trigger_mean
+def _find_pulse(first: Array, second: Array, baseline: float, samples: int, rules: _Rules) -> int:
+    """Return the sample from which to look for the trigger, which passes over noise long before the pulse."""
+    width, richest = rules.stretch, 0.0
+    for start in range(rules.baseline, samples - width, STRIDE):
+        richest = max(
+            richest, _charge(first, baseline, start, start + width) + _charge(second, 0, start, start + width)
+        )
+    for start in range(rules.baseline, samples - width, STRIDE):
+        charge = _charge(first, baseline, start, start + width) + _charge(second, 0, start, start + width)
+        if charge >= STRETCH_SHARE * richest:
+            return start
+    return rules.baseline
+
+
+@kernel
+def _find_trigger(once: Array, earliest: int, level: float, width: int) -> int:
+    """Return the middle of the first running mean from `earliest` on that passes `level`, or the record's length."""
+    behind, ahead, total = once[earliest:], once[earliest + width :], level * width
     for sample in range(len(ahead)):
-        if ahead[sample] - behind[sample] > level:
-            return rules.baseline + sample + rules.trigger_mean // 2
+        if ahead[sample] - behind[sample] > total:
+            return earliest + sample + width // 2
     return len(once) - 1
 
 

@@ -7,7 +7,7 @@ CAPS = (50, 100, 200, 300, 400, 500, 600, 700, 800)
 
 
 def features(traces, digitizer, settings):
-    """Of one event's (2, samples) counts, with equal gains. None if no PMT triggers."""
+    """Return them for (2, samples) counts, with equal gains and trigger=first, or None without a trigger."""
     span, period = digitizer.span, 1 / digitizer.sampling
     quiet, mean, width = span(settings.baseline), span(settings.trigger_mean), span(settings.low_pass)
     counts = digitizer.sign * traces.astype(float)

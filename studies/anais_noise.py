@@ -3,13 +3,13 @@
 Each row trains afresh, and counts the noise that passes at 1-2 keV at the paper's BDT's efficiency, in blank events
 that nothing was trained or tuned on. It takes about 45 s a row.
 
-PYTHONPATH=tests python benchmarks/anais_noise.py
+python studies/anais_noise.py
 """
 
-from anais.cases import stage_settings
-
+import gvdnn
 from gvdnn.anais.simulation.simulator import RUNS
 from gvdnn.anais.training.samples import simulate_sample
+from gvdnn.anais.training.settings import Stage
 from gvdnn.anais.training.study import PAPERS_BDT, run_study
 from gvdnn.core.console import show_table
 
@@ -27,7 +27,8 @@ SEED = 3
 
 rows = []
 for change, overrides in CHANGES.items():
-    stage = stage_settings(*(f"simulator.{override}" for override in overrides))
+    config = gvdnn.configure("train", "stage=anais", *(f"stage.simulator.{override}" for override in overrides))
+    stage = Stage.parse(config["stages"]["anais"])
     study = run_study({run: simulate_sample(run, stage, SEED) for run in RUNS}, stage, SEED)
     blank = simulate_sample("blank", stage, SEED + 1).events
     plain = run_study(study.samples, stage.model_copy(update={"features": "paper"}), SEED)

@@ -100,6 +100,11 @@ def test_a_huge_list_comes_empty_and_the_others_whole(sources, monkeypatch, kind
     assert np.concatenate([chunk.n_unread for chunk in chunks]).tolist() == [0, 0, 0, 0, 4] * 10
 
 
+def test_items_of_nested_lists_are_picked_in_turn(tmp_path):
+    pq.write_table(pa.table({"wf": [[[1, 2], [3, 4], [5, 6]], [[7]]]}), tmp_path / "a.parquet")
+    assert column(Source(tmp_path / "a.parquet"), "wf[2][1]") == [6, None]
+
+
 def test_names_that_differ_in_case_alone_must_be_spelled_exactly(tmp_path):
     pq.write_table(pa.table({"Ab": [1], "AB": [2]}), tmp_path / "a.parquet")
     assert column(Source(tmp_path / "a.parquet"), "AB") == [2]

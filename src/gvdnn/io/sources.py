@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple, Self, cast
@@ -40,7 +40,8 @@ class Source(NamedTuple):
 
     @property
     def suffix(self) -> str:
-        return suffix_of(Path(self.file_name))
+        """The suffix in lower case, looking through `.gz` and the `.1` that grid tools add."""
+        return Path(re.sub(r"(\.gz)?(\.\d+)?$", "", self.file_name.lower())).suffix
 
     def absolute(self) -> Self:
         return self if isinstance(self.location, str) else self._replace(location=self.location.absolute())
@@ -68,11 +69,6 @@ class Source(NamedTuple):
 def printable(name: object) -> str:
     """Return a file's name as valid text. Bytes that are not UTF-8 are written as in `\\xf0`."""
     return os.fsencode(str(name)).decode("utf-8", "backslashreplace")
-
-
-def suffix_of(path: Path) -> str:
-    """Return the suffix in lower case, looking through `.gz` and the `.1` that grid tools add."""
-    return Path(re.sub(r"(\.gz)?(\.\d+)?$", "", path.name.lower())).suffix
 
 
 @dataclass
@@ -208,7 +204,3 @@ def _remote_matches(url: str) -> Iterator[Match]:
                 hidden = any(name.startswith(BOOKKEEPING) for name in Path(file).relative_to(match).parts)
                 yield Match(server + file, hidden=hidden)
     yield from (Match(url, failure=failure) for failure in failures)
-
-
-def expand(sources: Sources, suffixes: Collection[str]) -> list[Source]:
-    return find(sources, lambda source: source.suffix in suffixes).complete()

@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple, Self
 
 import awkward as ak
@@ -102,14 +103,14 @@ class Table(ABC):
     def __contains__(self, name: str) -> bool:
         return self.find(name) is not None
 
-    def find(self, name: str) -> tuple[str, int | None] | None:
-        """Return the column as the file spells it, and the item of its lists if `name` picks one."""
+    def find(self, name: str) -> tuple[str, tuple[int, ...]] | None:
+        """Return the column as the file spells it, and the items that `name` picks, as in `wf[2][1]`."""
         if len(columns := self._spellings(name)) > 1:
             raise UserError(f"the columns {columns[0]!r} and {columns[1]!r} could both be {name}")
         if columns:
-            return columns[0], None
+            return columns[0], ()
         item = re.fullmatch(r"(.+)\[(\d+)\]", name)
-        return (found[0], int(item[2])) if item and (found := self.find(item[1])) else None
+        return (found[0], (*found[1], int(item[2]))) if item and (found := self.find(item[1])) else None
 
     def _spellings(self, name: str) -> list[str]:
         exact = [column for column in self.names if column == name]
@@ -127,7 +128,7 @@ class Table(ABC):
         places = {name: place for name in names if (place := self.find(name))}
         columns = list(dict.fromkeys(column for column, _ in places.values()))
         for chunk in self._chunks(Request(columns, span, size, {places[name][0] for name in labels})):
-            named = {name: _item(chunk[column], item) for name, (column, item) in places.items()}
+            named = {name: reduce(_item, items, chunk[column]) for name, (column, items) in places.items()}
             yield Chunk(chunk.entries, named, chunk.n_unread)
 
 
@@ -135,8 +136,8 @@ def plain(name: str) -> str:
     return name.strip(' \t"#').casefold()
 
 
-def _item(column: ak.Array, item: int | None) -> ak.Array:
-    return column if item is None else ak.pad_none(column, item + 1, axis=1)[:, item]
+def _item(column: ak.Array, item: int) -> ak.Array:
+    return ak.pad_none(column, item + 1, axis=1)[:, item]
 
 
 class Values(NamedTuple):

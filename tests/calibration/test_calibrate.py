@@ -148,3 +148,10 @@ def test_the_chi_square_of_like_samples_has_its_degrees_of_freedom_as_mean():
     found = [agreement(sample(), sample()) for _ in range(300)]
     assert {numbers.degrees_of_freedom for numbers in found} == {3}
     assert np.mean([numbers.chi2 for numbers in found]) == pytest.approx(3, abs=0.4)
+
+
+def test_perfect_monte_carlo_has_uniform_p_values_with_many_bins_and_few_events():
+    random = np.random.default_rng(0)
+    samples = (Means(Columns(bins=random.normal(size=(60, 30))), np.ones(60)) for _ in range(600))
+    p_values = np.array([agreement(data, mc).p_value for data, mc in zip(samples, samples, strict=True)])
+    assert np.mean(p_values < 0.05) == pytest.approx(0.05, abs=0.035)  # a plain chi-square gives 0.3

@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.stats import chi2
+from scipy.stats import f as fisher
 
 from gvdnn.events.table import Array, Columns
+from gvdnn.statistics.estimates import effective_size
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class ChiSquare:
 
 
 def agreement(data: Means, mc: Means, n_fitted: int = 0) -> ChiSquare:
+    """The p-value is Hotelling's, since the covariance is itself estimated, and that makes a chi-square too large."""
     pulls = whitening(data, mc) @ (data.values - mc.values)
     distance, freedom = float(pulls @ pulls), max(len(pulls) - n_fitted, 1)
-    return ChiSquare(distance, freedom, float(chi2.sf(distance, freedom)))
+    sizes = np.array([effective_size(data.weights), effective_size(mc.weights)])
+    pooled = np.sum(1 / sizes) ** 2 / np.sum(1 / sizes**3)  # the covariance's degrees of freedom, after Welch
+    spare = max(pooled - len(pulls) + 1, 1)
+    return ChiSquare(distance, freedom, float(fisher.sf(distance / freedom * spare / pooled, freedom, spare)))

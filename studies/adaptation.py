@@ -1,6 +1,6 @@
 """What closes the gap between simulation and data: adversarial training, a calibration, both or neither.
 
-PYTHONPATH=tests python benchmarks/adaptation.py SCRATCH [--seeds 0 1 2] [--cases modelled clocks]
+python studies/adaptation.py SCRATCH [--seeds 0 1 2] [--cases modelled clocks] [--recipes none both] [--scale 1]
 
 Models are judged against the hidden truth of pseudo-data. In the case `clocks`, its strings' clocks are off as well,
 which no distortion models. What is done is kept in SCRATCH, so a rerun goes on, and several runs share the work.
@@ -9,25 +9,21 @@ which no distortion models. What is done is kept in SCRATCH, so a rerun goes on,
 import argparse
 import json
 from functools import cache, partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 from showers import as_files, bright, defaults, kept, simulated, stratified
-from support import config_of
 
 import gvdnn
-from gvdnn.calibration.job import calibrate_mc
 from gvdnn.core.console import show_table
-from gvdnn.core.output import output_folder
 from gvdnn.events.calibration import Calibration
 from gvdnn.events.prepare import prepare
 from gvdnn.events.selection import Selection
 from gvdnn.events.table import FEATURES, Columns, Events
 from gvdnn.pipeline.scores import score
 from gvdnn.statistics.thresholds import passes
-from gvdnn.training.job import train_stages
 
 CLOCK_ERRORS = np.array([0, 40, -30, 15, -45, 25, -10, 35], np.float32)  # ns, of each string
 SAMPLES = {"eas": 200_000, "nu_atm": 60_000, "nu_cosm": 50_000}
@@ -49,11 +45,14 @@ MIN_TRUE_HITS = 5
 SUSPECT_SHARE, OTHERS = 0.06, 0.02  # of the test EAS, a scout's highest are all scored, and so many of the others
 
 
-def run(command, verb, output, *settings):
+def scaled(n_events):
+    return round(options.scale * n_events)
+
+
+def run(verb, output, *settings):
     with FileLock(f"{output}.lock"):
         if not output.exists():
-            with output_folder(output, config := config_of(verb, *settings)):
-                command(config, output)
+            gvdnn.run(verb, *settings, "logger.mode=disabled", output=output)
     return output
 
 
@@ -63,29 +62,27 @@ def with_clock_errors(events, case):
 
 def files(name, case):
     if name != "exp":
-        return as_files(scratch / name, name, simulated(name, SAMPLES[name], 0))
-    chunks = (with_clock_errors(events, case) for events in simulated(name, 300_000, 0))
+        return as_files(scratch / name, name, simulated(name, scaled(SAMPLES[name]), 0))
+    chunks = (with_clock_errors(events, case) for events in simulated(name, scaled(300_000), 0))
     return as_files(scratch / f"exp-{case}", name, chunks)
 
 
 def calibration(case):
     scout = f"model={model('modelled', 'none', 0)}"
-    return run(
-        calibrate_mc, "calibrate", scratch / f"calibration-{case}", scout, files("eas", case), files("exp", case)
-    )
+    return run("calibrate", scratch / f"calibration-{case}", scout, files("eas", case), files("exp", case))
 
 
 def model(case, recipe, seed):
     """The seeds of a recipe share the noise filter of seed 0."""
     calibrated, adaptation = RECIPES[recipe]
     name = "none" if recipe == "none" else f"{case}-{list(RECIPES).index(recipe)}"
-    settings = [files(name, case) for name in SAMPLES] + [f"stages.{s}.events={n}" for s, n in TRAINING.items()]
+    settings = [files(name, case) for name in SAMPLES] + [f"stages.{s}.events={scaled(n)}" for s, n in TRAINING.items()]
     settings += [files("exp", case), "data.events.exp=60000", *adaptation] if adaptation else []
     settings += [f"calibration={calibration(case)}"] if calibrated else []
 
     def train(stage, seed, *more):
         settings_of_run = (*settings, f"stage={stage}", f"seed={seed}", "trainer.validations=1", *more)
-        return run(train_stages, "train", scratch / f"{name}-{stage}-{seed}", *settings_of_run)
+        return run("train", scratch / f"{name}-{stage}-{seed}", *settings_of_run)
 
     first, last = train("eas_suppression", seed), train("nu_selection", seed, f"upstream={train('noise_filter', 0)}")
     for path in (first / "model").iterdir():
@@ -94,7 +91,7 @@ def model(case, recipe, seed):
 
 
 def test_events(view):
-    """EAS and neutrinos as Monte Carlo, `plain` or calibrated for a case, or as a case's pseudo-data with its truth."""
+    """Return EAS and neutrinos as Monte Carlo, `plain` or calibrated for a case, or as its pseudo-data with truth."""
     kind, _, case = view.partition("-")
     calibrated = kind == "calibrated" and Calibration.read(calibration(case), "baikal")
     scout, random = gvdnn.Pipeline.load(model("modelled", "calibration", 0)), np.random.default_rng(0)
@@ -112,11 +109,11 @@ def test_events(view):
         return events.with_rows(weight=weight, suspect=suspect).take(suspect | (random.random(len(events)) < OTHERS))
 
     def half(chunks):  # data and Monte Carlo share no shower
-        return islice(chunks, int(kind == "data"), None, 2)
+        return (events.take(np.arange(len(events)) % 2 == (kind == "data")) for events in chunks)
 
-    plain = islice(simulated("eas", 3_000_000, 0), SAMPLES["eas"] // 10_000, None)
-    horizon = simulated("eas", 1_500_000, 1, "simulation.eas.horizon=true")
-    neutrinos = chain(simulated("nu_atm", 20_000, 1), simulated("nu_cosm", 20_000, 1))
+    plain = simulated("eas", scaled(2_800_000), 2)
+    horizon = simulated("eas", scaled(1_500_000), 1, "simulation.eas.horizon=true")
+    neutrinos = chain(*(simulated(name, scaled(20_000), 1) for name in ("nu_atm", "nu_cosm")))
     neutrinos = Events.concatenate([seen(events.take(bright(events, MIN_TRUE_HITS))) for events in neutrinos])
     return stratified(half(plain), half(horizon), MIN_TRUE_HITS, thinned), neutrinos.with_rows(
         weight=np.ones(len(neutrinos))
@@ -124,26 +121,26 @@ def test_events(view):
 
 
 def judged(folder, view):
-    """For EAS and neutrinos: scores, and what the noise filter made of their hits."""
+    """Return for EAS and neutrinos their scores, and what the noise filter made of their hits."""
     pipeline, results = gvdnn.Pipeline.load(folder), []
     for events in kept(scratch / f"{view}.pickle", lambda: test_events(view))[: 1 + view.startswith("data")]:
         verdicts = pipeline.judge(events, cascade=False)
         signal = passes(verdicts.hits.hit_logit, pipeline.stages["noise_filter"].card.threshold.logit)
         wrong = events.count(passes(verdicts.hits.hit_logit, 0) != events.hits.signal)
-        logits = {name: getattr(verdicts, name) for name in LOGITS.values()}
+        logits = verdicts.rows.only(*LOGITS.values())
         results.append(Columns(events.rows, h8s3=Selection(8, 3).passes(events, signal), wrong=wrong, **logits))
     return results
 
 
 @cache
 def true_h8s3(case):
-    """Of the neutrinos of pseudo-data."""
+    """Mark the neutrinos of pseudo-data that have h8s3 on their true hits."""
     _, neutrinos = kept(scratch / f"data-{case}.pickle", lambda: test_events(f"data-{case}"))
     return Selection(8, 3).passes(neutrinos, neutrinos.hits.signal)
 
 
 def threshold(rows, logit, weight):
-    """Where the events that pass h8s3 add up to this weight, from the highest down."""
+    """Return the logit at which the events that pass h8s3 add up to this weight, from the highest down."""
     own = rows.take(rows.h8s3)
     share = weight / own.weight.sum()
     return np.quantile(own[logit], 1 - share, weights=own.weight, method="inverted_cdf") if share <= 1 else np.nan
@@ -178,6 +175,8 @@ parser = argparse.ArgumentParser()
 parser.add_argument("scratch", type=Path)
 parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
 parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+parser.add_argument("--recipes", nargs="+", choices=RECIPES, default=list(RECIPES))
+parser.add_argument("--scale", type=float, default=1.0, help="a factor on all numbers of events")
 options = parser.parse_args()
 (scratch := options.scratch.absolute()).mkdir(exist_ok=True)
 
@@ -185,7 +184,7 @@ results = {}
 for seed in options.seeds:
     for case in options.cases:
         unadapted = {}
-        for recipe in CASES[case]:
+        for recipe in (recipe for recipe in CASES[case] if recipe in ("none", *options.recipes)):
             results.setdefault((case, recipe), []).append(figures(case, recipe, seed, unadapted))
 for stage, names in next(iter(results.values()))[0].items():
     rows = [

@@ -20,6 +20,7 @@ GROUPS = [
     f"{group}={path.name.removesuffix('.yaml')}"
     for group in ("data", "encoder", "trainer", "logger", "callbacks", "simulation", "experiment")
     for path in (files("gvdnn.conf") / group).iterdir()
+    if (group, path.name) != ("data", "model.yaml")  # it is for evaluate alone
 ]
 
 

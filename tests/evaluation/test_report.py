@@ -16,7 +16,7 @@ from gvdnn.reports.page import Table
 from gvdnn.reports.results import as_plain
 from gvdnn.samples.classes import CLASSES
 
-SIZES = dict.fromkeys(CLASSES, 30) | {"eas": 1500, "nu_atm": 300, "nu_cosm": 150, "exp": 500}
+SIZES = {"eas": 1500, "nu_atm": 300, "nu_cosm": 150, "exp": 500}
 TINY = ("data=simulated", *(f"data.events.{name}={size}" for name, size in SIZES.items()))
 
 
@@ -81,6 +81,7 @@ def test_single_stages_stand_side_by_side_on_new_simulated_events(pipeline, eval
     in_mc, in_data = (side.at_thresholds["noise filter: hit recall at 0.5 in nu_cosm"] for side in vars(truth).values())
     assert 0.9 < in_data.value < in_mc.value  # pseudo-data's times are smeared
     assert in_mc.value > 0.95
+    assert "all stages: noise triggers that pass" in truth.pseudo_data.at_thresholds
     built = page(results)
     assert "Simulated" in built.notices[0]
     assert [headline.answer.split()[-1] for headline in built.headlines[:5:3]] == ["day", "recall"]

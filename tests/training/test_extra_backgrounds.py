@@ -70,5 +70,5 @@ def test_a_detector_that_cannot_be_simulated_does_without_and_says_so(their_file
     shipped = yaml.safe_load((files("gvdnn.conf") / "detector/baikal.yaml").read_text())
     (tmp_path / "bare.yaml").write_text(yaml.safe_dump({key: shipped[key] for key in ("name", "geometry")}))
     train(tmp_path / "out", "stage=eas_suppression", *their_files, f"detector={tmp_path / 'bare.yaml'}")
-    assert "does without the extra backgrounds noise, flash, double_eas, because detector" in capsys.readouterr().out
+    assert "backgrounds noise, flash, double_eas are left out, because detector" in capsys.readouterr().out
     assert set(card(tmp_path / "out", "eas_suppression")["trained_on"]["settings"]["mixture"]) == set(CLASSES)

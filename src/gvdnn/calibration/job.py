@@ -19,7 +19,7 @@ from gvdnn.events.calibration import FORMAT_VERSION, Calibration
 from gvdnn.events.distortions import lacking
 from gvdnn.events.table import FEATURES, Events
 from gvdnn.reports.results import as_plain
-from gvdnn.samples.classes import EAS, MEASURED
+from gvdnn.samples.classes import CLASSES, EAS, MEASURED
 from gvdnn.samples.sample import Sample, open_samples, refuse_unmatched_exclusions
 from gvdnn.samples.settings import Sampling
 
@@ -79,10 +79,7 @@ def calibrate_mc(config: Config, output: Path) -> None:
 
 
 def _refuse_idle_settings(config: Config, settings: Calibrating) -> None:
-    for name in sorted(settings.data.events.keys() - {EAS, MEASURED}):
-        if settings.data.files(name):
-            raise UserError(f"data.{name} has no effect: measured events are compared with air showers alone")
-    others = [f"data.events.{name}" for name in settings.data.events if name not in (EAS, MEASURED)]
+    others = [f"data.{key}" for name in CLASSES if name != EAS for key in (name, f"events.{name}")]
     refuse_unused(config, "calibrate", others, "on a comparison with air showers alone")
     if not settings.data.simulated:
         refuse_unused(config, "calibrate", ["seed", "simulation"], "on events from files")

@@ -8,7 +8,7 @@ import numpy as np
 from gvdnn.evaluation.cut_flow import flow_of
 from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.judged import JudgedSample, among
-from gvdnn.evaluation.names import label_of, stage_label, style_of
+from gvdnn.evaluation.names import label_of, stage_label, style_of, triggers_of
 from gvdnn.evaluation.noise import hit_fractions
 from gvdnn.evaluation.probe import probe, verdict
 from gvdnn.evaluation.separation import separation_of
@@ -101,7 +101,7 @@ def _performance(model: Evaluator, samples: dict[str, JudgedSample]) -> Performa
             for kind, fraction in hit_fractions(events, passes(events.hits.logit, 0), events.hits.signal).items():
                 fractions[f"noise filter: hit {kind} at 0.5 in {label_of(name)}"] = fraction
     for name, sample in classes.items():
-        fractions[f"all stages: {label_of(name)} triggers that pass"] = at_the_end(flow_of(model, sample))
+        fractions[f"all stages: {triggers_of(name)} that pass"] = at_the_end(flow_of(model, sample))
     return Performance(recalls, fractions)
 
 

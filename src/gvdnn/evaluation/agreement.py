@@ -13,12 +13,12 @@ from gvdnn.evaluation.distributions import Distribution
 from gvdnn.evaluation.drawing import THRESHOLD_COLUMNS, threshold_cells
 from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.judged import among
-from gvdnn.evaluation.names import logit_of, stage_label
+from gvdnn.evaluation.names import MAIN_CLASSES, logit_of, stage_label
 from gvdnn.evaluation.separation import CURVE, SampleSize
 from gvdnn.reports.estimates import draw_band, draw_points
 from gvdnn.reports.page import Block, Plot, Table
 from gvdnn.reports.style import GREY, RED, literal, panels
-from gvdnn.samples.classes import CLASSES, EAS, MEASURED
+from gvdnn.samples.classes import EAS, MEASURED
 from gvdnn.statistics.estimates import UNLIKELY, Estimate, Proportion
 from gvdnn.statistics.tails import Scores, WorkingPoint, excess
 from gvdnn.statistics.thresholds import passes
@@ -76,7 +76,7 @@ class Agreement:
 
 
 def measure(model: Evaluator) -> Agreement:
-    by_cut = {"common": distributions.measure(model, among(model.samples, *CLASSES, MEASURED), "common")}
+    by_cut = {"common": distributions.measure(model, among(model.samples, *MAIN_CLASSES, MEASURED), "common")}
     if len(pair := among(model.samples, EAS, MEASURED)) < 2:
         return Agreement(model.common_cut, by_cut, {})
     reconstructed = [name for name, sample in pair.items() if sample.reconstructed]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gvdnn.evaluation.agreement import draw_excess
 from gvdnn.evaluation.cut_flow import as_number
-from gvdnn.evaluation.names import label_of, stage_label
+from gvdnn.evaluation.names import label_of, stage_label, triggers_of
 from gvdnn.evaluation.results import ModelResults
 from gvdnn.evaluation.separation import draw_curve
 from gvdnn.pipeline.kinds import in_cascade_order
@@ -34,7 +34,7 @@ def closing_figures(found: ModelResults) -> Iterator[ClosingFigure]:
             yield _figure(f"own thresholds: {name} a day", as_number(events), events)
     for name, flow in found.cut_flow.flows.items():
         passing = at_the_end(flow)
-        yield _figure(f"own thresholds: {label_of(name)} triggers that pass", percent(passing), passing)
+        yield _figure(f"own thresholds: {triggers_of(name)} that pass", percent(passing), passing)
     for stage, separation in found.separation.items():
         for at in separation.at_suppression:
             if not at.point.needed:

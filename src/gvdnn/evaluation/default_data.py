@@ -32,7 +32,7 @@ def with_default_data(config: Config) -> Config:
     config = config | {"data": defaults["data"] | _given(data) | {"events": sizes}}
     if not trained_on:
         return config
-    files = {name: sources for name, sources in trained_on.files.items() if sizes.get(name)}
+    files = {name: sources for name, sources in trained_on.files.items() if sizes.get(name) != 0}
     config |= {key: value for key, value in trained_on.reading.items() if config[key] == defaults[key]}
     reader = Reading.parse({key: config[key] for key in Reading.model_fields}).reader()
     for sources in files.values():

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from gvdnn.evaluation.agreement import ExcessPoint
 from gvdnn.evaluation.cut_flow import DAY, as_number
-from gvdnn.evaluation.names import label_of, stage_label
+from gvdnn.evaluation.names import label_of, stage_label, triggers_of
 from gvdnn.evaluation.noise import NoiseFilter
 from gvdnn.evaluation.probe import tells_apart
 from gvdnn.evaluation.results import ModelResults
 from gvdnn.evaluation.systematics import CANDIDATE
 from gvdnn.reports.estimates import percent
 from gvdnn.reports.page import Headline
-from gvdnn.samples.classes import CLASSES, EAS, MEASURED, SIGNALS
+from gvdnn.samples.classes import EAS, EXTRA_BACKGROUNDS, MEASURED, SIGNALS
 from gvdnn.statistics.cut_flow import at_the_end
 from gvdnn.statistics.estimates import CONFIDENCE, UNLIKELY
 
@@ -53,7 +53,7 @@ def _neutrinos(found: ModelResults) -> Headline:
     passing = {name: at_the_end(flow) for name, flow in found.cut_flow.flows.items() if name in SIGNALS}
     if not passing:
         return Headline(KEPT, "Unknown", f"It takes neutrinos in {' or '.join(f'data.{name}' for name in SIGNALS)}.")
-    kept = " and ".join(f"{percent(fraction)} of {label_of(name)} triggers" for name, fraction in passing.items())
+    kept = " and ".join(f"{percent(fraction)} of {triggers_of(name)}" for name, fraction in passing.items())
     details = [f"At its own thresholds, the model keeps {kept}."]
     systematics = found.systematics
     if systematics and CANDIDATE in systematics.band and (nominal := systematics.nominal[CANDIDATE].efficiency.value):
@@ -77,9 +77,11 @@ def _false_candidates(found: ModelResults) -> Headline:
         details.append(f"Those with {found.cut_flow.selection} are suppressed {selected.as_suppression()}.")
     if found.names_candidates and not passing.passed:
         details.append("A tighter limit takes more EAS.")
-    others = [name for name in flows if name in CLASSES and name not in (EAS, *SIGNALS)]
-    if counts := [f"{label_of(name)}, {at_the_end(flows[name]).as_counts()}" for name in others]:
-        details.append(f"Other backgrounds that pass: {'; '.join(counts)}.")
+    others = [
+        f"{at_the_end(flows[name]).as_counts()} {triggers_of(name)}" for name in EXTRA_BACKGROUNDS if name in flows
+    ]
+    if others:
+        details.append(f"Besides, {', '.join(others)} pass.")
     if per_day:
         details.append(f"EAS trigger at {as_number(per_day.triggers[EAS] / DAY)} Hz.")
         return _headline(FALSE, as_number(per_day.background), "a day", details)

@@ -4,7 +4,8 @@ from gvdnn.core.config import Config, refuse_unused
 from gvdnn.core.errors import UserError
 from gvdnn.evaluation.names import KNOWN, PSEUDO_NEUTRINOS
 from gvdnn.evaluation.settings import Evaluation
-from gvdnn.samples.classes import CLASSES, EAS, MEASURED, SIGNALS
+from gvdnn.samples.classes import CLASSES, EAS, EXTRA_BACKGROUNDS, MEASURED, SIGNALS
+from gvdnn.samples.extras import open_extras
 from gvdnn.samples.sample import Sample, open_samples
 
 NEUTRINOS_ALONE = {"noise_share": 0, "nu_atm_share": 0.8, "nu_cosm_share": 0.2}  # few nu_atm pass a selection
@@ -17,6 +18,8 @@ def samples_of(settings: Evaluation) -> dict[str, Sample]:
     if not names:
         raise UserError("there are no events to evaluate on: give data.eas, data.nu_atm, data.nu_cosm or data.exp")
     samples = open_samples(names, settings, truth=True)
+    if data.simulated and EAS in samples:
+        samples |= open_extras([name for name in EXTRA_BACKGROUNDS if name not in samples], settings, data.events[EAS])
     if data.simulated and MEASURED in samples and settings.pseudo_neutrinos:
         pseudo_data = settings.simulation.exp.model_copy(update=NEUTRINOS_ALONE)
         own = settings.model_copy(update={"simulation": settings.simulation.model_copy(update={"exp": pseudo_data})})
@@ -34,11 +37,11 @@ def refuse_idle_settings(config: Config, settings: Evaluation, samples: dict[str
         ("systematics.scan", settings.systematics.scan, has_both, "data.eas and neutrinos"),
         ("umap", settings.umap, {EAS, MEASURED} <= samples.keys(), "data.eas and data.exp"),
         ("calibration", settings.calibration_file, samples.keys() & CLASSES.keys(), "Monte Carlo"),
+        *((f"data.events.{x}", settings.data.events.get(x), x in samples, f"data.{x}") for x in EXTRA_BACKGROUNDS),
     ):
         if is_set and not works:
             raise UserError(f"{key} has no effect without {needs}")
     if not settings.data.simulated:
-        simulator = ["seed", "simulation"] if all(sample.parts for sample in samples.values()) else []
-        refuse_unused(config, "evaluate", [*simulator, "pseudo_neutrinos"], "on events from files")
+        refuse_unused(config, "evaluate", ["seed", "simulation", "pseudo_neutrinos"], "on events from files")
     if not settings.systematics.scan:
         refuse_unused(config, "evaluate", ["systematics.strengths"], "without systematics.scan")

@@ -17,6 +17,10 @@ def label_of(sample: str) -> str:
     return {MEASURED: "data", PSEUDO_NEUTRINOS: "neutrinos in pseudo-data"}.get(sample, sample)
 
 
+def triggers_of(sample: str) -> str:
+    return f"{label_of(sample).removesuffix(' trigger')} triggers"
+
+
 def style_of(sample: str) -> dict[str, Any]:
     colour = CLASSES[sample].colour if sample in CLASSES else {MEASURED: "black", KNOWN: RED}.get(sample, GREY)
     return {"color": colour, "label": label_of(sample)}

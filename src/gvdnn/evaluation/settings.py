@@ -15,6 +15,7 @@ from pydantic import (
 
 from gvdnn.core.settings import Settings
 from gvdnn.core.tracking import Tracking
+from gvdnn.evaluation.names import MAIN_CLASSES
 from gvdnn.events.distortions import Distortions
 from gvdnn.samples.settings import ClassName, Data, Files, Sampling
 
@@ -60,6 +61,8 @@ class Systematics(Settings):
     def _can_be_scanned(self) -> Self:
         if self.scan != ["all"] and (unknown := set(self.scan) - self.strengths.keys()):
             raise ValueError(f"scan={min(unknown)} is not `all` or one of {', '.join(self.strengths)}")
+        if others := self.events.keys() - set(MAIN_CLASSES):
+            raise ValueError(f"events.{min(others)} has no effect: only EAS and neutrinos are followed")
         for name, points in self.scanned.items():
             for point in points:
                 Distortions.only(**{name: point})

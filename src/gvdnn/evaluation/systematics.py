@@ -11,7 +11,7 @@ import numpy as np
 
 from gvdnn.core.console import progress
 from gvdnn.evaluation.evaluator import BRIGHT, Evaluator
-from gvdnn.evaluation.names import MAIN_CLASSES, logit_of, selection_flag, stage_label
+from gvdnn.evaluation.names import logit_of, selection_flag, stage_label
 from gvdnn.events.calibration import Calibration, distorted
 from gvdnn.events.distortions import EFFECTS, Distortions, lacking
 from gvdnn.events.table import Array, Columns, Events
@@ -64,8 +64,7 @@ class Systematics:
 
 def measure(model: Evaluator) -> Systematics | None:
     settings, calibration = model.settings.systematics, model.calibration
-    samples = {name: kept.events() for name, kept in model.undistorted.items() if name in MAIN_CLASSES}
-    samples = {name: events for name, events in samples.items() if len(events)}
+    samples = {name: events for name, kept in model.undistorted.items() if len(events := kept.events())}
     if EAS not in samples or len(samples) < 2:
         return None
     events = Events.concatenate([_weighted(events, name) for name, events in samples.items()])

@@ -31,7 +31,7 @@ def open_extras(names: Iterable[str], settings: Sampling, n_eas: int) -> dict[st
             except UserError as error:
                 missing.setdefault(str(error), []).append(name)
     for cause, lost in missing.items():
-        say(f"Training does without the extra backgrounds {', '.join(lost)}, because {cause}.")
+        say(f"The extra backgrounds {', '.join(lost)} are left out, because {cause}.")
     return samples
 
 

@@ -73,3 +73,13 @@ def test_a_temporary_cache_that_others_could_fill_is_not_used(tmp_path, monkeypa
     other = environment.cache_folder()
     assert other != usual
     assert other.stat().st_mode & 0o777 == 0o700
+
+
+def test_libraries_get_other_folders_only_if_the_home_cannot_be_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path), "MPLCONFIGDIR": "mine"})
+    monkeypatch.setattr(environment, "cache_folder", lambda: tmp_path / "cache")
+    environment.redirect_from_read_only_home()
+    assert "WANDB_DATA_DIR" not in os.environ
+    os.environ["HOME"] = str(tmp_path / "missing")
+    environment.redirect_from_read_only_home()
+    assert (os.environ["WANDB_DATA_DIR"], os.environ["MPLCONFIGDIR"]) == (str(tmp_path / "cache/wandb-data"), "mine")

@@ -9,6 +9,15 @@ from pathlib import Path
 
 import platformdirs
 
+LIBRARY_FOLDERS = {"WANDB_DATA_DIR": "wandb-data", "WANDB_CACHE_DIR": "wandb-cache", "MPLCONFIGDIR": "matplotlib"}
+
+
+def redirect_from_read_only_home() -> None:
+    """Give the libraries that write into the user's home other folders, unless the user has named some."""
+    if not os.access(Path.home(), os.W_OK):
+        for variable, name in LIBRARY_FOLDERS.items():
+            os.environ.setdefault(variable, str(cache_folder() / name))
+
 
 def cache_folder() -> Path:
     """Return the user's cache folder for gvdnn or, if that cannot be written, a private one among temporary files."""

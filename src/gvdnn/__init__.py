@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gvdnn.api import configure, run
     from gvdnn.core.errors import UserError
+    from gvdnn.evaluation.one_event import display
     from gvdnn.io.arrays import iterate, read
     from gvdnn.pipeline.cascade import Pipeline
 
-__all__ = ["Pipeline", "UserError", "configure", "iterate", "read", "run"]
+__all__ = ["Pipeline", "UserError", "configure", "display", "iterate", "read", "run"]
 
 _HOMES = {
     "Pipeline": "pipeline.cascade",
     "UserError": "core.errors",
     "read": "io.arrays",
     "iterate": "io.arrays",
+    "display": "evaluation.one_event",
     "configure": "api",
     "run": "api",
 }

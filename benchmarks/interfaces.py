@@ -1,6 +1,6 @@
 """Every command and the Python API, on few events, on many and on very long ones, and the latency of one event.
 
-PYTHONPATH=tests python benchmarks/interfaces.py [--events N]
+python benchmarks/interfaces.py [--events N]
 """
 
 import argparse
@@ -8,21 +8,17 @@ import os
 import tempfile
 import timeit
 from functools import partial
-from pathlib import Path
 
 import awkward as ak
 import numpy as np
-import onnxruntime
 import torch
-from speed import command, seconds_of
-from support import random_events
+from timing import command, seconds_of
 
 import gvdnn
 from gvdnn.core.console import show_table
-from gvdnn.events.prepare import prepare
 from gvdnn.events.table import FEATURES
-from gvdnn.io.parquet import write_events
-from gvdnn.pipeline.card import STAGES
+from gvdnn.exporting.job import onnxruntime  # with its telemetry turned off
+from gvdnn.pipeline.kinds import STAGE_KINDS
 
 LONG = 4000  # hits
 
@@ -40,19 +36,23 @@ def milliseconds(work, events):
 
 def wide(n_events):
     rows = {"simulate": [command("simulate", "sample=eas", f"events={n}", f"output={n}") for n in (100, n_events)]}
-    long = prepare(random_events([LONG] * 100))
-    write_events(long.with_hits(signal=long.hits.q > 4), Path("long.parquet"))
+    joined = gvdnn.read(str(n_events), entry_stop=100 * LONG // 60).hits[[*FEATURES, "signal"]]
+    ak.to_parquet(ak.Array({"hits": ak.unflatten(ak.flatten(joined)[: 100 * LONG], LONG)}), "long.parquet")
     for number, files in enumerate(("100", str(n_events), "long.parquet")):
         for label, *settings in (
             ("check", f"input={files}"),
             ("predict", "model=pretrained", f"input={files}"),
             ("evaluate", "model=pretrained", f"data.eas={files}"),
         ):
-            rows.setdefault(label, []).append(command(*label.split(), *settings, f"output=out/{len(label)}-{number}"))
+            rows.setdefault(label, []).append(
+                command(*label.split(), *settings, "allow_unfamiliar=true", f"output=out/{len(label)}-{number}")
+            )
         rows.setdefault("gvdnn.read", []).append(seconds_of(gvdnn.read, files))
-        pipeline = gvdnn.Pipeline.load("pretrained")
+        pipeline = gvdnn.Pipeline.load("pretrained", allow_unfamiliar=True)
         rows.setdefault("Pipeline", []).append(seconds_of(pipeline, gvdnn.read(files)))
     rows["export"] = [command("export", "model=pretrained", "output=graphs")]
+    for label, mistake in (("key", "stgae=all"), ("value", "trainer.max_steps=many")):
+        rows[f"refusing a mistyped {label}"] = [command("train", mistake, status=2)]
     header = ("", "100 EAS", f"{n_events:,} EAS", f"100 events of {LONG:,} hits")
     show_table("Seconds", header, [(label, *(f"{s:.2f}" for s in seconds)) for label, seconds in rows.items()])
 
@@ -62,7 +62,7 @@ def latency():
     torch.set_num_threads(1)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    sessions = [onnxruntime.InferenceSession(f"graphs/{stage}.onnx", options) for stage in STAGES]
+    sessions = [onnxruntime.InferenceSession(f"graphs/{stage}.onnx", options) for stage in STAGE_KINDS.built_in]
     pipeline, neutrinos, rows = gvdnn.Pipeline.load("pretrained", "cpu"), gvdnn.read("neutrinos"), []
     for label, events in (
         ("an air shower", gvdnn.read("100")),

@@ -8,46 +8,31 @@ Commands are timed from file to file with their default settings, start-up inclu
 import argparse
 import json
 import os
-import re
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import stock
 import torch
+from timing import command, seconds_of
 
 import gvdnn
-from gvdnn.core.console import say, show_table
+from gvdnn.core.console import show_table
 from gvdnn.events.arrays import from_awkward
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Events
-from gvdnn.pipeline.card import STAGES
+from gvdnn.pipeline.kinds import STAGE_KINDS
 from gvdnn.statistics.thresholds import passes
 
+STAGES = STAGE_KINDS.built_in
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 N_BASELINE = {"cpu": 1024, "cuda": 65_536}[DEVICE]
 N_DISTINCT = 100_000  # air showers; a larger input repeats their files
-TRAINING_SAMPLES = {"eas": 300_000, "nu_atm": 100_000, "nu_cosm": 100_000, "exp": 60_000}  # as in conf/data/simulated
-
-
-def seconds_of(work, *arguments, **options):
-    start = time.perf_counter()
-    work(*arguments, **options)
-    return time.perf_counter() - start
-
-
-def command(verb, *settings, log=subprocess.DEVNULL):
-    """Its seconds."""
-    say(f"gvdnn {verb} {' '.join(settings)}")
-    line = [sys.executable, "-m", f"gvdnn.{verb}", *settings]
-    return seconds_of(subprocess.run, line, check=True, stdout=log, stderr=log)
+TRAINING_SAMPLES = gvdnn.configure("train")["data"]["events"]
 
 
 def repeated(folder, n_events):
-    """So many events, as further names for the files of `folder`."""
+    """Return so many events, as further names for the files of `folder`."""
     (copies := Path(f"{folder}-repeated")).mkdir()
     for copy in range(n_events // N_DISTINCT):
         for path in Path(folder).glob("*.parquet"):
@@ -60,18 +45,18 @@ def for_baseline(stage, events):
     if stage != "nu_selection":
         return events, 1.0
     pipeline = gvdnn.Pipeline.load("pretrained")
-    logits = pipeline.judge(events, cascade=False).hit_scores[:, 0]
+    logits = pipeline.judge(events, cascade=False).hits.hit_logit
     kept = events.keep_hits(passes(logits, pipeline.stages["noise_filter"].card.threshold.logit))
     enough = kept.n_hits >= pipeline.stages[stage].card.min_hits
     return kept.take(enough), enough.mean()
 
 
 def first(folder, n_events):
-    return prepare(from_awkward(gvdnn.read(folder)[:n_events]))
+    return prepare(from_awkward(gvdnn.read(folder, entry_stop=n_events)))
 
 
 def scoring(n_events):
-    command("simulate", "sample=eas", f"events={N_DISTINCT}", "output=showers")
+    command("simulate", "sample=eas", f"events={N_DISTINCT}", "seed=1", "output=showers")
     files, sample, costs = repeated("showers", n_events), first("showers", N_BASELINE), {}
     for stage in STAGES:
         events, share = for_baseline(stage, sample)
@@ -88,21 +73,18 @@ def scoring(n_events):
 
 def training():
     for name, size in TRAINING_SAMPLES.items():
-        command("simulate", f"sample={name}", f"events={size}", f"output={name}")
+        command("simulate", f"sample={name}", f"events={size}", "seed=1", f"output={name}")
     mixture = [first(f"{name}/part-000000.parquet", N_BASELINE // 8) for name in ("eas", "eas", "nu_atm", "nu_cosm")]
     mixture = Events.concatenate(mixture)
     mixture = mixture.take(np.random.default_rng(0).permutation(len(mixture)))
     data = [f"data.{name}={name}" for name in TRAINING_SAMPLES]
     for stage in STAGES:
         baseline = stock.rate(stage, for_baseline(stage, mixture)[0], DEVICE, training=True)
-        upstream = ["upstream=noise_filter"] * (stage == "nu_selection")
-        with Path("log").open("w") as log:
-            seconds = command("train", f"stage={stage}", *data, *upstream, "cache=cache", f"output={stage}", log=log)
-        minutes, rest = re.findall(rf"{stage}: 100%.*?\[(\d+):(\d+)<", Path("log").read_text())[-1]  # its progress bar
+        upstream = ["upstream=noise_filter"] if stage == "nu_selection" else []
+        seconds = command("train", f"stage={stage}", *data, *upstream, "cache=cache", f"output={stage}")
         run = json.loads(Path(f"{stage}/model/{stage}.json").read_bytes())["trained_on"]
         n_events = run["steps"] * (run["settings"]["batch_size"] + 2 * run["settings"]["domain_batch_size"])
-        yield f"training {stage}, the whole command", baseline, n_events / seconds
-        yield f"training {stage}, its steps and validations", baseline, n_events / (60 * int(minutes) + int(rest))
+        yield f"training {stage}", baseline, n_events / seconds
 
 
 if __name__ == "__main__":

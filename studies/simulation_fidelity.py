@@ -41,8 +41,10 @@ def summary(events, pipeline):
     table["signal_q"] = np.bincount(owner, q * hits.signal, len(events))
     if pipeline:
         verdicts = pipeline.judge(events, cascade=False).rows
-        table["found"], table["nu_logit"] = verdicts.n_signal_hits, verdicts.nu_logit
-        table["selected"] = (verdicts.n_signal_hits >= H8S3.hits) & (verdicts.n_signal_strings >= H8S3.strings)
+        table["found"], table["nu_logit"] = verdicts.rows.n_signal_hits, verdicts.rows.nu_logit
+        table["selected"] = (verdicts.rows.n_signal_hits >= H8S3.hits) & (
+            verdicts.rows.n_signal_strings >= H8S3.strings
+        )
     return table
 
 

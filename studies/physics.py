@@ -1,6 +1,6 @@
 """The default encoder against the published one on the same simulated events, and the pretrained model's far tail.
 
-PYTHONPATH=tests python benchmarks/physics.py SCRATCH [--events 200000] [--seeds 0 1 2] [--paper-seeds 0]
+python studies/physics.py SCRATCH [--events 200000] [--seeds 0 1 2] [--paper-seeds 0]
 
 Both encoders train without adaptation, and their last stages stand behind the pretrained noise filter. Thresholds are
 set on one half of the test events and quoted on the other. What is in SCRATCH is not done again.
@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 from showers import as_files, kept, simulated, stratified
-from speed import command
 
+import gvdnn
 from gvdnn.core.console import show_table
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.selection import Selection
@@ -35,8 +35,8 @@ def networks(stage):
             if not (output := scratch / f"{encoder}-{stage}-{seed}").exists():
                 data = [as_files(scratch / name, name, simulated(name, size, 0)) for name, size in SAMPLES.items()]
                 settings = f"stage={stage}", f"encoder={encoder}", f"stages.{stage}.events={options.events}", *data
-                upstream = ["upstream=pretrained"] * (stage == "nu_selection")
-                command("train", *settings, *upstream, f"seed={seed}", "trainer.validations=2", f"output={output}")
+                upstream = ["upstream=pretrained"] if stage == "nu_selection" else []
+                gvdnn.run("train", *settings, *upstream, f"seed={seed}", "trainer.validations=2", f"output={output}")
             yield f"{encoder}, seed {seed}", load_stages(output)[stage].network
     yield "pretrained", PRETRAINED[stage].network
 

@@ -1,17 +1,19 @@
-"""Make a model that was trained on the simulator alone the one that ships as `model=pretrained`.
+"""Put the stages of a model that was trained on the simulator alone into the one that ships as `model=pretrained`.
 
-python benchmarks/ship_pretrained.py RUN
+python studies/ship_pretrained.py RUN
 """
 
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-from gvdnn.pipeline.stage import PRETRAINED, load_stages
+from gvdnn.pipeline.folder import PRETRAINED
+from gvdnn.pipeline.stage import load_stages
 
 for stage in load_stages(Path(sys.argv[1])).values():
     trained_on = stage.card.trained_on
-    if trained_on.started_from or any(sample["sources"] != ["simulator"] for sample in trained_on.samples.values()):
+    from_elsewhere = trained_on.started_from and trained_on.unlisted_seed != trained_on.seed
+    if from_elsewhere or any(sample["sources"] != ["simulator"] for sample in trained_on.samples.values()):
         sys.exit(f"{stage.card.stage} has seen events that its seed does not stand for")
     card = stage.card.model_copy(
         update={"trained_on": trained_on.model_copy(update={"unlisted_seed": trained_on.seed})}

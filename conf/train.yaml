@@ -20,7 +20,7 @@ calibration: null  # a file from gvdnn calibrate; it distorts the Monte Carlo, f
 init:  # fine-tuning
   model: null  # each stage starts from the same stage of this model,
   stage: null  # or from this one stage's encoder
-  freeze: false  # true trains only the head
+  freeze: false  # true trains only the head; all trains only the first stage's early exit
 seed: 0
 rank_by: loss  # what a sweep makes small: the last stage's loss at its threshold, or its `agreement` with data.exp
 

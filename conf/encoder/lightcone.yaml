@@ -10,6 +10,7 @@ eas_suppression:
     activation: gelu
     pooling: attention  # or mean
     head: [32]
+    gate: {width: 24, neighbours: 14, max_charge: 100.0}  # an early exit; null sends every event through the encoder
   optimizer: &optimizer
     kind: muon  # Muon on the hidden matrices and AdamW on the rest; or adamw
     lr: 1.0e-2

@@ -15,9 +15,12 @@ def predict(config: Config, output: Path) -> None:
         predict_anais(config, output)
     else:
         refuse_unused(config, "predict", ["anais"], "with a Baikal-GVD model")
+        from gvdnn.scoring.settings import Scoring
+
+        scoring = Scoring.parse(config)  # before the slow imports
         from gvdnn.scoring.baikal import score_files
 
-        score_files(config, output)
+        score_files(scoring, output)
 
 
 def main() -> None:

@@ -10,9 +10,12 @@ def train(config: Config, output: Path) -> float:
         from gvdnn.anais.job import train_anais
 
         return train_anais(config, output)
+    from gvdnn.training.settings import Training
+
+    training = Training.parse(config)  # before the slow imports
     from gvdnn.training.job import train_stages
 
-    return train_stages(config, output)
+    return train_stages(training, config, output)
 
 
 def main() -> None:

@@ -120,6 +120,17 @@ def test_help_loads_no_heavy_library(verb):
     assert not imported & {"torch", "numba", "awkward", "pandas", "wandb"}
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [("train", "trainer.max_steps=many"), ("train", "stage=noise"), ("predict", "model=m", "input=i", "hits=2")],
+)
+def test_a_mistyped_value_is_refused_before_any_heavy_library_loads(arguments, tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "gvdnn", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert_refused(result, arguments[-1])
+    assert not {line.split()[-1] for line in result.stderr.splitlines()} & {"torch", "awkward", "pandas", "uproot"}
+
+
 def test_online_tracking_without_a_key_is_refused_and_does_not_prompt(gvdnn, monkeypatch):
     monkeypatch.setenv("WANDB_MODE", "online")
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")

@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import config_of, random_events
+from training.cases import STAGES
 
 from gvdnn.events.light import GROUP_VELOCITY
 from gvdnn.events.prepare import prepare
@@ -16,7 +17,6 @@ from gvdnn.networks.architecture import Architecture
 from gvdnn.networks.encoder import Block
 from gvdnn.networks.losses import focal_loss, t_res_loss
 from gvdnn.networks.ragged import Ragged
-from gvdnn.pipeline.card import STAGES
 from gvdnn.pipeline.scores import score
 from gvdnn.pipeline.stage import build_network
 

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import awkward as ak
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 from support import peak_memory, random_events, simulated
 
 import gvdnn
 from gvdnn.core.errors import MachineError, naming_file
-from gvdnn.events.arrays import to_awkward
+from gvdnn.events.arrays import from_arrow_table, to_awkward
 from gvdnn.events.quality import QUALITY_CUTS
 from gvdnn.events.table import Events
 from gvdnn.networks import ragged
@@ -247,3 +248,11 @@ def test_a_device_without_memory_is_named_and_no_file_is_blamed(events, monkeypa
     monkeypatch.setattr(pipeline.stages["eas_suppression"].network, "forward", exhausted)
     with pytest.raises(MachineError, match=r"^cpu is out of memory"), naming_file("run.root"):
         pipeline(events)
+
+
+@pytest.mark.parametrize("n_events", [0, 1, 9, 300])
+def test_the_result_is_what_awkward_makes_of_the_table(pipeline, n_events):
+    table = pipeline.predict(simulated("nu_cosm", 300).cut(0, n_events), cascade=True, hits=True)
+    for form in (table, table[1:], pa.concat_tables([table, table])):
+        ours, theirs = from_arrow_table(form), ak.from_arrow(form)
+        assert (ours.type, ours.to_list()) == (theirs.type, theirs.to_list())

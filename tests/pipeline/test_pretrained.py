@@ -1,4 +1,4 @@
-"""The model that ships. It is stored in format version 1, so it also shows that such folders keep their meaning."""
+"""The model that ships."""
 
 import json
 
@@ -15,7 +15,8 @@ from gvdnn.events.selection import Selection
 from gvdnn.events.table import Events
 from gvdnn.io.parquet import write_events
 from gvdnn.pipeline import cascade
-from gvdnn.pipeline.stage import PRETRAINED, find_model, seen_by
+from gvdnn.pipeline.folder import PRETRAINED, find_model
+from gvdnn.pipeline.stage import seen_by
 from gvdnn.samples.sample import Sample
 from gvdnn.statistics.thresholds import passes
 
@@ -34,7 +35,7 @@ def test_it_does_on_new_events_what_its_cards_promise(pipeline):
         promised = card.metrics["nu_cosm_recall"]["value"]
         error = np.sqrt(promised * (1 - promised) / len(logits))
         assert passes(logits, card.threshold.logit).mean() == pytest.approx(promised, abs=4 * error)
-    found = passes(verdicts.hit_scores[neutrinos.hits.signal & neutrinos.per_hit(bright), 0], 0)
+    found = passes(verdicts.hits.hit_logit[neutrinos.hits.signal & neutrinos.per_hit(bright)], 0)
     assert found.mean() == pytest.approx(cards[1].metrics["hit_recall_at_0.5"]["value"], abs=0.015)
     assert not ak.any(pipeline(to_awkward(eas)).candidate)
 

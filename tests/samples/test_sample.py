@@ -10,8 +10,10 @@ from training.cases import samples_of, settings_of
 
 import gvdnn
 from gvdnn.events.keys import Split
+from gvdnn.events.table import Events
 from gvdnn.io.parquet import write_events
-from gvdnn.samples.sample import Sample
+from gvdnn.samples import drawing
+from gvdnn.samples.sample import Sample, refuse_unmatched_exclusions
 from gvdnn.samples.seen import KeySet, Seen
 
 
@@ -60,3 +62,24 @@ def test_a_seen_event_is_known_after_its_file_is_converted_or_its_channels_are_m
     ak.to_parquet(gvdnn.read(tmp_path / "a.parquet")[["hits"]], tmp_path / "converted.parquet")
     account = read("eas", tmp_path / "converted.parquet", *overrides, seen=Seen([splits.seen], set(), True))
     assert account.evaluated == len(splits.events[Split.TEST]) > 30
+
+
+def test_a_small_sample_of_many_files_reads_few_of_them_and_does_not_depend_on_their_names(tmp_path, monkeypatch):
+    monkeypatch.setattr(drawing, "FEWEST_BLOCKS", 10)
+    for number, events in enumerate(simulated("eas", 5000).chunks(50)):
+        write_events(events.with_rows(run=np.full(50, number)), tmp_path / f"{number}.parquet")
+
+    def drawn(*overrides):
+        settings = settings_of(f"data.eas={tmp_path}", "data.events.eas=100", *overrides)
+        sample = Sample.open("eas", settings)
+        events = Events.concatenate(list(sample.events()))
+        refuse_unmatched_exclusions([sample], settings)
+        assert sample.account.read == 5000 == len(events) + sample.account.not_drawn
+        return set(events.rows.key), set(events.rows.run)
+
+    keys, runs = drawn()
+    assert (len(keys), len(runs)) == (pytest.approx(100, abs=30), 20)
+    assert min(runs) < 25 < 75 < max(runs)
+    for path in list(tmp_path.iterdir()):
+        path.rename(path.with_stem(path.stem[::-1] + "x"))
+    assert drawn(f"exclude.runs=[{min(set(range(100)) - runs)}]") == (keys, runs)

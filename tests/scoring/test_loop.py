@@ -18,8 +18,9 @@ from gvdnn.core.errors import FileError, MachineError, naming_file
 from gvdnn.core.output import output_folder, read_json
 from gvdnn.io import shards
 from gvdnn.io.sources import find
-from gvdnn.scoring.loop import LoopSettings, score
+from gvdnn.scoring.loop import score
 from gvdnn.scoring.scorer import Scorer
+from gvdnn.scoring.settings import LoopSettings
 
 SQUARES = [number**2 for number in range(9)]
 

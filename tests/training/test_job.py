@@ -77,7 +77,7 @@ def test_lambda_rises_linearly_and_the_best_weights_are_kept(trained, stage, max
     assert card(trained.output, stage)["trained_on"]["best_step"] == best_step
     best = torch.load(trained.output / "checkpoints" / f"{stage}.ckpt", weights_only=True)["state_dict"]
     for name, tensor in gvdnn.Pipeline.load(trained.model).stages[stage].network.state_dict().items():
-        assert torch.equal(tensor, best[f"network.{name}"])
+        assert torch.equal(tensor, best[f"network.{name}"]) or name == "gate.cut"  # which is set after training
 
 
 def test_the_first_threshold_keeps_99_percent_of_validation_neutrinos_after_h8s2(trained, samples):
@@ -186,7 +186,7 @@ def test_fine_tuning_a_frozen_encoder_changes_only_the_head_and_remembers_what_w
     train(tmp_path, "stage=eas_suppression", f"init.model={trained.model}", "init.freeze=true", "seed=1")
     before, after = (gvdnn.Pipeline.load(model).stages["eas_suppression"] for model in (trained.model, tmp_path))
     same = {name: torch.equal(w, before.network.state_dict()[name]) for name, w in after.network.state_dict().items()}
-    assert all(is_same == name.startswith("encoder.") for name, is_same in same.items())
+    assert all(is_same == name.startswith(("encoder.", "gate.cut")) for name, is_same in same.items())
     assert after.card.trained_on.started_from == before.card.weights_sha256
     assert set(before.seen) < set(after.seen)
 

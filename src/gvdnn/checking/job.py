@@ -12,7 +12,7 @@ from gvdnn.events.detector import Detector
 from gvdnn.events.health import Finding
 from gvdnn.events.table import Events
 from gvdnn.io.part import Part
-from gvdnn.io.reading import Reading
+from gvdnn.io.settings import Reading
 from gvdnn.pipeline.folder import conventions_of, read_cards
 
 

@@ -8,6 +8,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 SAMPLE_KEY = r"data\.(?!events$|simulated$|extra_backgrounds$)\w+"  # the files of one sample
 PATH_KEY = rf"output|input|model|upstream|init\.model|calibration|cache|detector|format|plugins|live_times|{SAMPLE_KEY}"
+TEXT_KEY = r"\.(input\.names\.|input\.module_prefix|baseline\.(flag|tmva))"  # a column or a formula, such as wf[0]
 # Hydra takes a key that is also a folder of conf/ for a config group. These are plain strings, so they travel
 # under `GIVEN`, from where the command's config takes them back.
 FOLDER_KEYS, GIVEN = {"detector", "format"}, "given"
@@ -33,7 +34,7 @@ def as_overrides(arguments: list[str]) -> list[str]:
             value = _quote_paths(value, sweep=is_sweep(arguments) and key != "output")
         elif name.startswith("stage.") and "stage" in given:
             key = key.replace("stage.", f"stages.{given['stage']}.", 1)
-        if ".input.names." in key and not _needs_no_quotes(value):  # a column or formula, such as wf[0]
+        if re.search(TEXT_KEY, key) and not _needs_no_quotes(value):
             value = _quoted(value)
         if equals and name in FOLDER_KEYS:
             key = f"+{GIVEN}.{name}"

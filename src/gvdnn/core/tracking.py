@@ -58,9 +58,6 @@ class Tracker:
         if self.run:
             self.run.summary.update(figures)
 
-    def log(self, figures: dict[str, Any]) -> None:
-        self.summarise(figures)
-
     def log_table(self, key: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         """Log a table. Each column holds one type of value, or None."""
         if self.run:
@@ -115,10 +112,6 @@ def tracked(tracking: Tracking, output: Path, config: dict[str, Any], verb: str 
         run.finish(exit_code=1)
         raise
     run.finish(exit_code=0)
-
-
-def log_model(tracker: Tracker, folder: Path) -> None:
-    tracker.log_files("model", folder)
 
 
 def _start(tracking: Tracking, verb: str, output: Path, config: dict[str, Any]) -> "wandb.Run":

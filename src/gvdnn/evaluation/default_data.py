@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from gvdnn.core.config import Config, compose
 from gvdnn.core.console import say
 from gvdnn.core.errors import UserError
-from gvdnn.io.reading import Reading
+from gvdnn.io.settings import Reading
 from gvdnn.pipeline.folder import read_cards
 from gvdnn.pipeline.kinds import in_cascade_order
 from gvdnn.samples.sample import SIMULATOR

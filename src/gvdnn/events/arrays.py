@@ -1,6 +1,7 @@
 """Events to and from Awkward arrays, which is how users and Parquet files hold them."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import awkward as ak
 import numpy as np
@@ -48,8 +49,36 @@ def from_columns(hits: Mapping[str, Content], rows: Mapping[str, Content]) -> Ev
     return Events(offsets_of(counts["t"]), columns, Columns({name: _row_column(name, flat[name]) for name in flat}))
 
 
+def from_arrow_table(table: pa.Table) -> ak.Array:
+    """Do what `ak.from_arrow` does. For one event's predictions, that takes longer than the rest of scoring."""
+    contents = [
+        _from_arrow(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()) for column in table.columns
+    ]
+    return ak.Array(ak.contents.RecordArray(contents, table.column_names, len(table)))
+
+
+def _from_arrow(column: pa.Array) -> Content:
+    if column.offset or not len(column) or not (pa.types.is_primitive(column.type) or column.type == pa.string()):
+        return ak.from_arrow(pa.table([column], ["values"]), highlevel=False)["values"]
+    valid, values, *text = (np.frombuffer(buffer or b"", np.uint8) for buffer in column.buffers())
+    if text:
+        offsets = ak.index.Index32(values[: 4 * len(column) + 4].view(np.int32))
+        characters = ak.contents.NumpyArray(text[0], parameters={"__array__": "char"})
+        content = ak.contents.ListOffsetArray(offsets, characters, parameters={"__array__": "string"})
+    elif column.type == pa.bool_():
+        content = ak.contents.NumpyArray(np.unpackbits(values, count=len(column), bitorder="little").view(bool))
+    else:
+        content = ak.contents.NumpyArray(np.frombuffer(values, column.type.to_pandas_dtype(), len(column)))
+    if not column.null_count:
+        return ak.contents.UnmaskedArray(content)
+    return ak.contents.BitMaskedArray(ak.index.IndexU8(valid), content, True, len(column), lsb_order=True)
+
+
 def _fields(layout: Content) -> dict[str, Content]:
     """Return layouts, and not arrays: each call on an array takes about as long as preparing an event."""
+    if isinstance(layout, ak.contents.ListOffsetArray) and layout.content.is_record:  # several times quicker still
+        lists = partial(ak.contents.ListOffsetArray, layout.offsets)
+        return dict(zip(layout.fields, map(lists, layout.content.contents), strict=True))
     return {name: layout[name] for name in layout.fields}
 
 
@@ -57,7 +86,8 @@ def _unnested(lists: Content) -> tuple[Array, Array]:
     """Return the lists' lengths, and their values end to end."""
     if isinstance(lists, ak.contents.ListOffsetArray):
         offsets = lists.offsets.data
-        return np.diff(offsets), _column(lists.content[offsets[0] : offsets[-1]])
+        own = slice(offsets[0], offsets[-1])
+        return np.diff(offsets), _column(lists.content)[own] if lists.content.is_numpy else _column(lists.content[own])
     return np.ma.filled(ak.to_numpy(ak.num(lists)), 0), _column(ak.flatten(lists, highlevel=False))
 
 

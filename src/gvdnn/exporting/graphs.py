@@ -48,8 +48,7 @@ class Graph(nn.Module):
         for column in (q.float(), y.float(), x.float(), z.float(), t):  # ONNX's sort is stable
             index = index[column[index].argsort()]
         prepared = torch.stack([q, t, x, y, z])[:, index].where(n_kept > 0, 0).float()
-        scores: Tensor = self.network(Ragged.one(prepared)).scores
+        scores: Tensor = self.network(event := Ragged.one(prepared)).scores
+        if gate := self.network.gate:
+            scores = gate.blend(gate(event), scores)
         return scores.where(n_kept >= self.min_hits, torch.nan), index
-
-
-GRAPHS = dict.fromkeys(("eas_suppression", "noise_filter", "nu_selection"), Graph)

@@ -20,7 +20,8 @@ from gvdnn.events.prepare import prepare
 from gvdnn.events.table import FEATURES, Array, Columns, Events
 from gvdnn.exporting.graphs import Graph
 from gvdnn.pipeline.card import Threshold
-from gvdnn.pipeline.cascade import SIMULATED_NOTICE, Pipeline
+from gvdnn.pipeline.cascade import Pipeline
+from gvdnn.reports.notices import SIMULATED_MODEL
 
 FORMAT_VERSION = 1  # of export.json
 OPSET = 18
@@ -54,7 +55,7 @@ def export_model(config: Config, output: Path) -> None:
     with progress("exporting", len(pipeline.stages), "stages") as bar:
         for name, stage in pipeline.stages.items():
             card, graph = stage.card, Graph(pipeline.stages, name).eval()
-            files[name] = as_onnx(graph, SIMULATED_NOTICE if card.trained_on.simulated else "")
+            files[name] = as_onnx(graph, SIMULATED_MODEL if card.trained_on.simulated else "")
             if not (difference := largest_difference(files[name], graph, trials)) <= TOLERANCE:
                 raise UserError(f"{model}: the graph of {name} differs from torch by {difference:.2g}; none is written")
             stages[name] = ExportedStage(

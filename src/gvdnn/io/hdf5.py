@@ -160,11 +160,13 @@ class NormalisedPart(Hdf5Part):
             with self._open() as datasets:
                 _refuse_absent_class(datasets, only)
 
-    def count(self) -> int:
-        if not self.only:
-            return self.n_entries()
+    def counted_spans(self, size: int) -> dict[range, float]:
+        counted = super().counted_spans(size)
+        if not (self.only and counted):
+            return counted
         with self._open() as datasets:
-            return sum(_class_counts(datasets, self.only))
+            share = sum(_class_counts(datasets, self.only)) / sum(counted.values())
+        return {span: share * count for span, count in counted.items()}
 
     def _hits(self, datasets: Datasets, span: range) -> Array:
         mean, spread = (datasets.group.file[f"norm_param/{name}"][:].astype(np.float64) for name in ("mean", "std"))

@@ -85,6 +85,9 @@ class HitTable(TablePart[Events]):
     def spans(self, size: int) -> list[range]:
         return [EVERYTHING]
 
+    def counted_spans(self, size: int) -> dict[range, float]:
+        return {EVERYTHING: self.n_entries()}
+
     def n_entries(self) -> int:
         with self.open() as table:
             return len(_blocks(table, self._columns(table)).n_hits)

@@ -48,9 +48,9 @@ class Part(ABC, Generic[Content]):
     @abstractmethod
     def n_entries(self) -> int: ...
 
-    def count(self) -> int:
-        """Return the number of entries that `read` gives, if possible without reading them."""
-        return self.n_entries()
+    def counted_spans(self, size: int) -> dict[range, float]:
+        """Return `spans`, each with about the number of entries that `read` gives for it."""
+        return {span: len(span) for span in self.spans(size)}
 
     def spans(self, size: int) -> list[range]:
         """Return all entries, in ranges of about `size` that are cheap to read apart from each other."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from gvdnn.core.console import progress
 from gvdnn.core.errors import UserError, naming_file
-from gvdnn.core.settings import Settings
 from gvdnn.events.detector import Detector
 from gvdnn.events.exclusions import Exclusions, one_hit_of_each, run_in
 from gvdnn.events.keys import with_keys_of
@@ -26,17 +25,6 @@ from gvdnn.io.part import EVERYTHING, Part
 from gvdnn.io.sources import Listing, Source, Sources, find
 
 Name = str | os.PathLike[str] | None
-
-
-class Reading(Settings):
-    """The settings of every command that reads events."""
-
-    format: str | None
-    detector: str | None
-    exclude: Exclusions
-
-    def reader(self) -> "Reader":
-        return Reader(self.format, self.detector, self.exclude)
 
 
 class Reader:

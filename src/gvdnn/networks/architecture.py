@@ -34,6 +34,14 @@ class UsersInput(Settings):
     kind: str
 
 
+class GateShape(Settings):
+    """The early exit of a network that scores events."""
+
+    width: PositiveInt
+    neighbours: PositiveInt  # hits on each side in time of a bright one
+    max_charge: PositiveFloat  # p.e.; an event with a brighter hit always goes on
+
+
 def _input_type(embedding: Any) -> str:
     kind = embedding.get("kind") if isinstance(embedding, dict) else getattr(embedding, "kind", None)
     return kind if kind in ("linear", "lightcone") else "user's"
@@ -54,8 +62,9 @@ class Architecture(Settings):
     activation: Literal["relu", "gelu"]
     pooling: Literal["class_token", "mean", "attention"]
     head: tuple[PositiveInt, ...]  # hidden widths: of the event classifier, or of the |t_res| regression
-    # Registered functions of each hit, which are added to its token. A model without any keeps its released identity.
-    hit_features: tuple[str, ...] = Field((), exclude_if=lambda names: not names)
+    # These two are written only where they are used, so that older models keep their identity.
+    hit_features: tuple[str, ...] = Field((), exclude_if=lambda names: not names)  # registered, by name
+    gate: GateShape | None = Field(None, exclude_if=lambda gate: gate is None)
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:

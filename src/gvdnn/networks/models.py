@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from gvdnn.networks.architecture import Architecture
 from gvdnn.networks.embeddings import Tokens
 from gvdnn.networks.encoder import ACTIVATIONS, Encoded, Encoder
+from gvdnn.networks.gate import Gate
 from gvdnn.networks.ragged import Ragged
 
 T_RES_SCALE = 26.2  # ns, the spread by which the paper standardises residuals
@@ -33,6 +34,7 @@ class Network(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.encoder = Encoder(architecture)
+        self.gate = Gate(architecture.gate) if architecture.gate else None  # scoring asks it first; `forward` does not
 
     def forward(self, events: Ragged) -> Output:
         encoded = self.encoder(events)

@@ -11,9 +11,6 @@ from gvdnn.networks.architecture import Architecture
 
 FORMAT_VERSION = 2  # version 1 lacks the fields that have defaults here
 
-StageName = str
-STAGES = ("eas_suppression", "noise_filter", "nu_selection")
-
 
 class Threshold(Settings):
     logit: float  # a score at or above it passes

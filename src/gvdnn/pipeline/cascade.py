@@ -16,7 +16,7 @@ from gvdnn.core.console import progress
 from gvdnn.core.devices import find_device, naming_device
 from gvdnn.core.errors import UserError
 from gvdnn.core.threads import in_threads
-from gvdnn.events.arrays import from_awkward
+from gvdnn.events.arrays import from_arrow_table, from_awkward
 from gvdnn.events.conventions import Conventions
 from gvdnn.events.detector import Detector
 from gvdnn.events.plausibility import MARGIN, Footprint, screen
@@ -35,7 +35,6 @@ from gvdnn.statistics.thresholds import passes
 
 MAX_HITS = 4096  # attention takes memory as the square of the hits: about 0.7 GB here
 DECISIVE = {"architecture", "weights_sha256", "threshold", "selection", "min_hits"}
-SIMULATED_NOTICE = SIMULATED_MODEL
 
 
 class Pipeline:
@@ -115,11 +114,11 @@ class Pipeline:
         return hashlib.sha256("".join(cards).encode()).hexdigest()
 
     def __call__(self, events: ak.Array, *, cascade: bool = True, hits: bool = False) -> ak.Array:
-        """One record for each of `events`, whose `hits` hold q, t, x, y, z. The fields are those of `predict`."""
+        """Return the predictions for `events`, whose `hits` hold q, t, x, y, z: one record each, as from `predict`."""
         self._refuse_name(events.attrs.get("detector") or self.detector.name)  # `gvdnn.read` notes it
         predict = partial(self.predict, cascade=cascade, hits=hits)
         if len(events) <= CHUNK_EVENTS:
-            return ak.from_arrow(predict(self._prepared(events, 0)))
+            return from_arrow_table(predict(self._prepared(events, 0)))
         starts = range(0, len(events), CHUNK_EVENTS)
         chunks = (self._prepared(events[start : start + CHUNK_EVENTS], start) for start in starts)
         tables = []
@@ -127,7 +126,7 @@ class Pipeline:
             for table in in_threads(predict, chunks, 1):  # the next chunk is prepared meanwhile
                 tables.append(table)
                 bar.update(len(table))
-        return ak.from_arrow(pa.concat_tables(tables).combine_chunks())
+        return from_arrow_table(pa.concat_tables(tables))
 
     def _prepared(self, events: ak.Array, first_entry: int) -> Events:
         given = from_awkward(events)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gvdnn.events.quality import is_reconstructed, is_well_fitted, quality_flow
 from gvdnn.events.table import Array, Columns, Events
 from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, in_cascade_order
-from gvdnn.pipeline.status import Status as Status
+from gvdnn.pipeline.status import Status
 
 SIGNAL_COUNTS = ("n_signal_hits", "n_signal_strings")  # of the hits that the noise filter keeps
 
@@ -43,13 +43,6 @@ class Verdicts:
     def stop(self, which: Array, status: Status) -> None:
         """End these events here, unless they have ended before."""
         self.status[which & self.alive] = status
-
-    @property
-    def hit_scores(self) -> Array:
-        return np.stack([self.hits.hit_logit, self.hits.hit_t_res], axis=1)
-
-    def __getattr__(self, name: str) -> Array:
-        return self.rows[name]
 
 
 def as_table(events: Events, verdicts: Verdicts, hits: bool) -> pa.Table:

@@ -16,9 +16,7 @@ from gvdnn.events.table import Array, Events
 from gvdnn.networks.architecture import Architecture
 from gvdnn.networks.models import Network
 from gvdnn.pipeline.card import FORMAT_VERSION, Card
-from gvdnn.pipeline.folder import PRETRAINED as PRETRAINED
-from gvdnn.pipeline.folder import find_model as find_model
-from gvdnn.pipeline.folder import read_cards
+from gvdnn.pipeline.folder import find_model, read_cards
 from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, StageKind, in_cascade_order
 from gvdnn.pipeline.scores import score
 from gvdnn.samples.seen import Seen

@@ -6,18 +6,20 @@ from typing import Self
 
 import numpy as np
 
+from gvdnn.core.console import progress
 from gvdnn.core.errors import UserError
 from gvdnn.events.keys import content_key
 from gvdnn.events.table import Array, Events
 from gvdnn.io.part import EVERYTHING, Part
 from gvdnn.samples.checks import ClassCheck, weights_of
 from gvdnn.samples.classes import CLASSES
-from gvdnn.samples.drawing import is_drawn, sampling_fraction
+from gvdnn.samples.drawing import Draw, draw_from, is_drawn
 from gvdnn.samples.seen import KeySet, Seen
 from gvdnn.samples.settings import Sampling
 from gvdnn.samples.simulated import cached, identity_of
 
 SIMULATOR = "simulator"  # the source of events that come from no file
+PEEK_ENTRIES = 16  # at the start of a part; they tell its run
 
 
 @dataclass
@@ -26,7 +28,7 @@ class Account:
 
     sources: list[str]
     simulated: bool
-    read: int = 0
+    read: int = 0  # all that the sources hold, also in blocks that were not drawn and so not opened
     excluded: int = 0
     not_drawn: int = 0
     repeated: int = 0  # the very same event came before
@@ -74,14 +76,15 @@ class Sample:
         """
         account, event_class, given, has_weight = self.account, CLASSES.get(self.name), KeySet(), False
         check = ClassCheck(self.name, needs_truth) if event_class else None
-        fraction = sampling_fraction(self.parts, self.size) if self.size < len(EVERYTHING) else 1.0
-        for events in filter(len, self._chunks()):
+        draw = draw_from(self.parts, self.size)
+        account.read = account.not_drawn = draw.n_skipped
+        for events in filter(len, self._from_files(draw) if self.parts else self._simulated()):
             source = events.rows.source[0] if "source" in events.rows else SIMULATOR
             account.read += len(events)
             if check:
                 check.add(events, source)
             events = self._without(events, events.rows.get("excluded", np.zeros(len(events), bool)), "excluded")
-            events = self._without(events, ~is_drawn(events.rows.key, fraction), "not_drawn")
+            events = self._without(events, ~is_drawn(events.rows.key, draw.fraction), "not_drawn")
             if self.parts:
                 events = self._without(events, ~given.add(content_key(events)) & (events.n_hits > 0), "repeated")
             if seen:
@@ -98,10 +101,18 @@ class Sample:
         if account.evaluated and not has_weight:
             raise UserError(f"{account.sources[0]}: every event of data.{self.name} has a weight of 0")
 
-    def _chunks(self) -> Iterator[Events]:
-        if self.parts:
-            yield from self._reader.stream(self.parts, f"reading {self.name}", matched=self.matched_exclusions)
-            return
+    def _from_files(self, draw: Draw) -> Iterator[Events]:
+        reader, matched = self._reader, self.matched_exclusions
+        with progress(f"reading {self.name}", draw.n_entries) as bar:
+            for part, span in draw.blocks:
+                for events in reader.chunks(part, span, matched=matched):
+                    yield events
+                    bar.update(len(events))
+        if draw.n_skipped and (reader.exclusions.runs or reader.exclusions.channels):
+            for part in self.parts:  # an excluded run may be one that was not drawn
+                next(reader.chunks(part, range(PEEK_ENTRIES), strict=False, matched=matched), None)
+
+    def _simulated(self) -> Iterator[Events]:
         settings, detector = self._settings, self._reader.known_detector()
         with settings.open_cache() as cache:
             yield from cached(self.name, self.size, settings.seed, detector, settings.simulation, cache, self._truth)

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from gvdnn.core.settings import Settings
-from gvdnn.io.reading import Reading
+from gvdnn.io.settings import Reading
 from gvdnn.samples.cache import Cache
 from gvdnn.samples.classes import CLASSES, MEASURED
 from gvdnn.simulation.settings import Simulation

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import pyarrow as pa
 import torch
@@ -19,31 +19,21 @@ from gvdnn.events.health import Monitor
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Events
 from gvdnn.io.part import Part
-from gvdnn.io.reading import Reader, Reading
+from gvdnn.io.reading import Reader
 from gvdnn.io.sources import Source
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.folder import find_model
 from gvdnn.scoring.baikal_summary import Summary, TaskNotes, show, summarise
 from gvdnn.scoring.familiarity import Familiarity
-from gvdnn.scoring.loop import LoopSettings, score
+from gvdnn.scoring.loop import score
 from gvdnn.scoring.repeats import sample_of
 from gvdnn.scoring.scorer import Notes, Scored, Scorer, Task
+from gvdnn.scoring.settings import Scoring
 
 WORKERS_PER_GPU = 4  # one core reads and prepares events more slowly than a GPU is expected to score them
 
 
-class Scoring(Reading, LoopSettings):
-    model: Path
-    input: str | list[str]
-    cascade: bool
-    hits: bool
-    allow_unfamiliar: bool
-    device: str
-    anais: Any  # for ANAIS models alone
-
-
-def score_files(config: dict[str, Any], output: Path) -> None:
-    scoring = Scoring.parse(config)
+def score_files(scoring: Scoring, output: Path) -> None:
     reader = scoring.reader()
     listing = reader.find(scoring.input)
     pipeline = Pipeline.load(scoring.model, "cpu")

@@ -5,41 +5,20 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
-
-from pydantic import PositiveInt, model_validator
+from typing import Any, TypeVar
 
 from gvdnn.core.console import progress, say
 from gvdnn.core.errors import FileError, MachineError, UserError, collecting_failures, naming_file, raise_for
 from gvdnn.core.output import write_json
-from gvdnn.core.settings import Settings
 from gvdnn.io.shards import write_shards
 from gvdnn.io.sources import Listing, printable
 from gvdnn.scoring.ledger import SUMMARY, Ledger
 from gvdnn.scoring.root_file import RootFileState, update_root_file
 from gvdnn.scoring.scorer import Failure, Notes, Scored, Scorer, Spanned, TableMaker, Task
+from gvdnn.scoring.settings import LoopSettings
 from gvdnn.scoring.tasks import Receipt, run_task, source_number
 
 Maker = TypeVar("Maker", bound=TableMaker[Any])
-
-
-class LoopSettings(Settings):
-    """The keys of `conf/predict.yaml` that hold for every model."""
-
-    root: bool
-    task_size: PositiveInt
-    dask: str | None
-    workers: PositiveInt | None
-
-    @classmethod
-    def of(cls, config: dict[str, Any]) -> Self:
-        return cls.parse({key: config[key] for key in cls.model_fields})
-
-    @model_validator(mode="after")
-    def _workers_are_local(self) -> Self:
-        if self.workers and self.dask != "local":
-            raise ValueError("workers= goes with dask=local")
-        return self
 
 
 @dataclass(frozen=True)

@@ -35,9 +35,8 @@ from gvdnn.training.stages.base import StageModule
 from gvdnn.training.starting import start_from, starting_stages, upstream_stages
 
 
-def train_stages(config: Config, output: Path) -> float:
-    """Train what `config` asks for, and return the last stage's figure that a sweep ranks by."""
-    training = Training.parse(config)
+def train_stages(training: Training, config: Config, output: Path) -> float:
+    """Train what the settings ask for, and return the last stage's figure that a sweep ranks by."""
     refuse_unused(config, "train", ["stages.anais"], f"with stage={training.stage}")
     check_lightning_settings(training)
     device = find_device(training.trainer.accelerator)
@@ -45,7 +44,7 @@ def train_stages(config: Config, output: Path) -> float:
         if device.type == "cuda" and training.trainer.devices > torch.cuda.device_count():
             raise UserError(f"trainer.devices={training.trainer.devices}: there are {torch.cuda.device_count()} GPUs")
         record_facts(output, device=f"{training.trainer.devices} times {describe(device)}")
-        return on_all_devices(partial(train_stages, config, output), device, training.trainer.devices)
+        return on_all_devices(partial(train_stages, training, config, output), device, training.trainer.devices)
 
     plans = plans_of(training)
     classes = _classes(training, plans)
@@ -123,8 +122,7 @@ class Job:
             assessment = _assess(module, samples)
         else:
             if start := self.starts.get(name):
-                start_from(module.network, name, start)
-                module.network.encoder.requires_grad_(not training.init.freeze)
+                start_from(module.network, name, start, training.init.freeze)
             module.adversary.requires_grad_(MEASURED in samples)  # DDP waits for a gradient of all that want one
             data = StageData(samples, plan.settings, plan.recipe, training.trainer.validation_events, training.seed)
             fitted = fit(module, data, training, self.device, self.output, self.tracker)

@@ -62,9 +62,7 @@ def plans_of(training: Training) -> list[Plan]:
     plans = {name: plan_of(training, name) for name in configured}
     if training.stage == "all":
         return list(plans.values())
-    if training.stage not in plans and training.stage not in STAGE_KINDS:
-        raise UserError(f"stage={training.stage}: not one of {', '.join(plans)}, all or anais")
-    plan = plan_of(training, training.stage)
+    plan = plans[training.stage]
     if plan.kind.filtered and not training.upstream:
         say(f"{plan.name} needs a noise filter and no upstream= model is given, so {NOISE_FILTER} is trained first.")
         return [plans[NOISE_FILTER], plan]

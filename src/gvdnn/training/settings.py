@@ -127,7 +127,7 @@ class TrainerSettings(Settings):
 class Start(Settings):
     model: Path | None
     stage: str | None
-    freeze: bool
+    freeze: bool | Literal["all"]
 
 
 class Training(Sampling):
@@ -145,6 +145,8 @@ class Training(Sampling):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
+        if self.stage not in ("all", *self.stages):
+            raise ValueError(f"stage={self.stage}: not one of {', '.join(self.stages)} or all")
         if not self.init.model and (self.init.stage or self.init.freeze):
             raise ValueError("init.stage and init.freeze need init.model")
         if self.upstream and self.stage == "all":

@@ -13,7 +13,12 @@ from gvdnn.training.plans import Plan
 from gvdnn.training.settings import Training
 
 # What a stage may choose for itself around an encoder that it takes from another stage.
-OWN_CHOICES: dict[str, Any] = {"pooling": True, "head": True, "embedding": {"best_hits", "screen", "max_charge"}}
+OWN_CHOICES: dict[str, Any] = {
+    "gate": True,
+    "pooling": True,
+    "head": True,
+    "embedding": {"best_hits", "screen", "max_charge"},
+}
 
 
 def upstream_stages(training: Training, first: Plan) -> dict[str, Stage]:
@@ -42,19 +47,28 @@ def starting_stages(training: Training, plans: list[Plan]) -> dict[str, Stage]:
             if not (start := stages.get(wanted := training.init.stage or plan.name)):
                 raise UserError(f"has no {wanted} to start from; it has {', '.join(stages)}")
             _refuse_other_shape(start, plan.name, plan.recipe.architecture)
+            if training.init.freeze == "all" and not (plan.recipe.architecture.gate and wanted == plan.name):
+                raise UserError(
+                    f"init.freeze=all leaves nothing of {plan.name} to train: it adds a gate to a first stage"
+                )
             starts[plan.name] = start
     return starts
 
 
-def start_from(network: Network, name: str, start: Stage) -> None:
-    """The same stage gives all its weights, and another one its encoder."""
+def start_from(network: Network, name: str, start: Stage, freeze: bool | str) -> None:
+    """The same stage gives all its weights but its gate's, which are quickly learnt, and another one its encoder."""
     if start.card.stage == name:
-        network.load_state_dict(start.network.state_dict())
+        weights = {key: tensor for key, tensor in start.network.state_dict().items() if not key.startswith("gate.")}
+        network.load_state_dict(weights, strict=False)
     else:
         network.encoder.load_state_dict(start.network.encoder.state_dict(), strict=False)  # but for `OWN_CHOICES`
+    network.requires_grad_(freeze != "all")
+    network.encoder.requires_grad_(not freeze)
+    if network.gate:
+        network.gate.requires_grad_(True)
 
 
 def _refuse_other_shape(start: Stage, name: str, wanted: Architecture) -> None:
-    free = None if start.card.stage == name else OWN_CHOICES
+    free: dict[str, Any] = {"gate": True} if start.card.stage == name else OWN_CHOICES
     if change := first_difference(start.card.architecture.model_dump(exclude=free), wanted.model_dump(exclude=free)):
         raise UserError(f"its {start.card.stage} has another shape than encoder.{name}: {change}")

@@ -15,8 +15,9 @@ from gvdnn.core.config import Config, refuse_unused
 from gvdnn.core.errors import UserError
 from gvdnn.io.containers import may_hold
 from gvdnn.io.sources import find
-from gvdnn.scoring.loop import LoopSettings, run_tasks, score
+from gvdnn.scoring.loop import run_tasks, score
 from gvdnn.scoring.scorer import Scored
+from gvdnn.scoring.settings import LoopSettings
 
 
 class Prediction(LoopSettings):

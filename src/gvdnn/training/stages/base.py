@@ -61,6 +61,7 @@ class StageModule(LightningModule, Generic[S]):
 
     name: ClassVar[str]
     settings_type: ClassVar[type[StageSettings]] = StageSettings
+    trains_gate: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -94,6 +95,8 @@ class StageModule(LightningModule, Generic[S]):
             raise UserError(f"{key} {'needs a' if kind.per_hit else 'cannot have a'} screen")
         if recipe.side_tasks and kind.per_hit:
             raise UserError(f"{key} cannot have side_tasks")
+        if architecture.gate and not cls.trains_gate:
+            raise UserError(f"{key} cannot have a gate")
         if settings.min_hits > 1 and not kind.filtered:
             raise UserError(f"stages.{cls.name}.min_hits has no effect on a stage that sees all hits")
         if isinstance(settings, ClassifierSettings):

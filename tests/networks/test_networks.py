@@ -11,11 +11,13 @@ from training.cases import STAGES
 
 from gvdnn.events.light import GROUP_VELOCITY
 from gvdnn.events.prepare import prepare
+from gvdnn.events.table import offsets_of
 from gvdnn.networks import geometry, ragged
 from gvdnn.networks.adversary import reverse_gradient
 from gvdnn.networks.architecture import Architecture
 from gvdnn.networks.encoder import Block
 from gvdnn.networks.losses import focal_loss, t_res_loss
+from gvdnn.networks.packing import pack
 from gvdnn.networks.ragged import Ragged
 from gvdnn.pipeline.scores import score
 from gvdnn.pipeline.stage import build_network
@@ -42,7 +44,8 @@ def test_the_published_block_is_torchs_stock_layer():
     torch.nn.utils.vector_to_parameters(torch.nn.utils.parameters_to_vector(block.parameters()), stock.parameters())
     tokens, padding = torch.randn(2, 9, 128), torch.arange(9) >= torch.tensor([[9], [4]])
     bias = torch.zeros(2, 1, 1, 9).masked_fill(padding[:, None, None], -torch.inf)
-    torch.testing.assert_close(block(tokens, bias, None), stock(tokens, src_key_padding_mask=padding))
+    expected = stock(tokens, src_key_padding_mask=padding).flatten(0, 1)
+    torch.testing.assert_close(block(tokens.flatten(0, 1), bias, None), expected)
 
 
 @pytest.mark.parametrize("stage", STAGES)
@@ -86,18 +89,29 @@ def test_pieces_give_every_event_and_hit_its_own_result(counts, budget):
     def totals(index, mask):
         return (charges[index] * mask).sum(1)
 
-    with mock.patch.dict(ragged.PAIR_BUDGET, cpu=budget):
-        of_events, of_hits = events.map(lambda index, mask: (totals(index, mask), charges[index]))
+    def packed_totals(piece):
+        row = piece.first // piece.hit.shape[1]
+        own = piece.event[row] == piece.event.take(piece.first)[..., None]
+        return (charges[piece.hit][row] * own).sum(-1).flatten(), charges[piece.hit].flatten()
+
+    with mock.patch.dict(ragged.PAIR_BUDGET, cpu=budget), mock.patch.dict(ragged.PIECE_COST, cpu=budget // 8):
+        of_events, of_hits = events.map(packed_totals)
         for found in (of_events, events.reduce(totals)):
             torch.testing.assert_close(found, torch.stack([own.sum() for own in charges.split(counts)]))
         assert torch.equal(of_hits, charges)
         assert torch.equal(torch.cat([run.hits for run in events.runs(24)], dim=1), events.hits)
 
 
+def test_short_events_share_rows_so_that_few_slots_are_padding():
+    counts = 5 + np.random.default_rng(0).geometric(0.15, 300)
+    (rectangle,) = pack(offsets_of(counts), max_pairs=1 << 22, max_waste=1 << 22).rectangles
+    assert counts.sum() / rectangle.hit.size > 0.9
+
+
 def test_coincidences_of_two_hits_match_a_hand_calculation():
     # 4 p.e. arrive 30 m higher and 15 m of light path later; the third hit is far too late for either.
     hits = torch.tensor([[1.0, 0, 0, 0, 0], [4, 15 / GROUP_VELOCITY, 0, 0, 30], [9, 2000, 0, 0, 15]])
-    amount, vertical, late = geometry.coincidences(Ragged.one(hits.T))
+    amount, vertical, late = geometry.Coincidences()(Ragged.one(hits.T), rows=torch.zeros(3))
     assert amount[:, 0].tolist() == pytest.approx([0] + 3 * [math.log(1 + 2)])
     assert vertical[1].tolist() == pytest.approx([0.5 * 2 / 2.1, 0.5 * 1 / 1.1, 0])
     assert late[1].tolist() == pytest.approx([0.5 * 2 / 2.1, -0.5 * 1 / 1.1, 0])

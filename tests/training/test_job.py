@@ -107,12 +107,11 @@ def test_a_sample_too_small_for_one_in_a_million_gives_its_highest_threshold_and
 def test_the_domain_loss_reaches_the_encoder_reversed_and_scaled_by_lambda(samples, stage):
     plan = plan_of(settings_of(f"stages.{stage}.da.weight=1"), stage)
     batch, module = StageData(samples, plan.settings, plan.recipe, 100, 0).batches()[0], plan.new_module()
-    module.log_dict = lambda *_, **__: None
     weight = module.network.encoder.blocks[0].project_in.weight
 
     def gradient(strength):
         module.adversary.strength = strength
-        return torch.autograd.grad(module.training_step(batch, 0), weight)[0]
+        return torch.autograd.grad(module.training_step(batch, 0)["loss"], weight)[0]
 
     logits = module.adversary.head(module.network(batch.events).latent[-len(batch.measured) :])[:, 0]
     (plain,) = torch.autograd.grad(torch.nn.BCEWithLogitsLoss()(logits, batch.measured.float()), weight)
@@ -177,7 +176,7 @@ def test_an_upstream_model_needs_a_noise_filter(trained, tmp_path):
 
 
 def test_a_loss_that_turns_nan_stops_the_run_and_saves_no_model(tmp_path):
-    with pytest.raises(gvdnn.UserError, match=r"noise_filter: the loss turned (nan|inf) at step \d"):
+    with pytest.raises(gvdnn.UserError, match=r"noise_filter: the loss turned (nan|inf) by step \d"):
         train(tmp_path, "stage=noise_filter", "encoder.noise_filter.optimizer.lr=1e30")
     assert not (tmp_path / "model").exists()
 

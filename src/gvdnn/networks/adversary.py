@@ -9,7 +9,7 @@ from gvdnn.networks.models import perceptron
 
 def reverse_gradient(value: Tensor, strength: float) -> Tensor:
     """`value` itself going forward. Going back, the gradient is multiplied by -`strength`."""
-    return value.detach() - strength * (value - value.detach())
+    return value.detach().lerp(value, -strength)
 
 
 class DomainClassifier(nn.Module):
@@ -23,4 +23,4 @@ class DomainClassifier(nn.Module):
     def forward(self, latent: Tensor) -> Tensor:
         """(events,) logits for "measured"."""
         logits: Tensor = self.head(reverse_gradient(latent, self.strength))
-        return logits[:, 0]
+        return logits.squeeze(1)

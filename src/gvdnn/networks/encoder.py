@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad, scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention
 
+from gvdnn.core.errors import UserError
 from gvdnn.networks.architecture import Architecture
 from gvdnn.networks.embeddings import EMBEDDINGS, HIT_FEATURES, Tokens
-from gvdnn.networks.ragged import Ragged, gather
+from gvdnn.networks.ragged import Piece, Ragged, gather
 
 ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU}
 
@@ -31,6 +32,10 @@ class Block(nn.Module):
         nn.init.zeros_(self.project_out.bias)
 
     def forward(self, tokens: Tensor, bias: Tensor, pairs: Tensor | None) -> Tensor:
+        """Update (rows * length, width) tokens.
+
+        The bias is (heads * rows, length, length) with pairs, and (rows, 1, length, length) without.
+        """
         if self.pre_norm:
             tokens = tokens + self._attend(self.attention_norm(tokens), bias, pairs)
             result: Tensor = tokens + self.feed_forward(self.feed_forward_norm(tokens))
@@ -40,13 +45,19 @@ class Block(nn.Module):
         return result
 
     def _attend(self, tokens: Tensor, bias: Tensor, pairs: Tensor | None) -> Tensor:
-        query, key, value = self.project_in(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
+        n_tokens, length, heads = tokens.shape[0], bias.shape[-1], self.heads
+        projected, size = self.project_in(tokens), tokens.shape[1] // heads
         if pairs is None:
+            query, key, value = projected.view(-1, length, 3, heads, size).permute(2, 0, 3, 1, 4).unbind()
             attended = scaled_dot_product_attention(query, key, value, attn_mask=bias.to(query.dtype)).transpose(1, 2)
         else:  # each hit also learns where the hits that it attends to lie
-            attention = bias.add(query @ key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1)
-            attended = torch.cat([(attention @ value).transpose(1, 2), attention.transpose(1, 2) @ pairs], dim=-1)
-        mixed: Tensor = self.project_out(attended.flatten(2))
+            by_head = projected.view(n_tokens, 3 * heads, size).transpose(0, 1).contiguous()
+            query, key, value = by_head.view(3, -1, length, size).unbind()
+            attention = torch.baddbmm(bias, query, key.mT, alpha=size**-0.5).softmax(-1)
+            of_tokens = torch.bmm(attention, value).view(heads, n_tokens, size).transpose(0, 1)
+            of_pairs = torch.bmm(attention.view(heads, n_tokens, length).transpose(0, 1), pairs)
+            attended = torch.cat([of_tokens, of_pairs], dim=-1)
+        mixed: Tensor = self.project_out(attended.reshape(n_tokens, -1))
         return mixed
 
 
@@ -75,26 +86,49 @@ class Encoder(nn.Module):
             if self.hit_features:
                 features = torch.stack([feature(events) for feature in self.hit_features], dim=1)[embedded.hit_index]
                 embedded = embedded._replace(values=embedded.values + self.from_hit_features(features))
-        attended = events.only(embedded.hit_index)
-        latent, tokens = attended.map(partial(self._encode, attended.hits, embedded.values, embedded.weight.log()))
-        return Encoded(embedded._replace(values=tokens), latent)
+        attended = embedded.events or events
+        if attended.hits.shape[1] != embedded.values.shape[0]:
+            raise UserError("an embedding that leaves out hits must give Tokens.events, which Ragged.where returns")
+        encode = self._with_class_token if self.pooling == "class_token" else self._encode
+        latent, tokens = encode(attended, embedded.values, embedded.weight.log())
+        return Encoded(embedded._replace(values=tokens, events=attended), latent)
 
-    def _encode(
-        self, hits: Tensor, values: Tensor, log_weights: Tensor, index: Tensor, mask: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """For one padded piece: each event's latent vector, and each hit's token."""
-        tokens, log_weight = gather(values, index), log_weights.take(index).where(mask, -torch.inf)
-        pairs, bias = self.embedding.relate(hits[:, index]) or (None, None)
-        if self.pooling == "class_token":
-            tokens = torch.cat([self.probe.expand(len(tokens), 1, -1), tokens], dim=1)
-            log_weight = pad(log_weight, (1, 0))
-        bias = log_weight[:, None, None] if bias is None else (log_weight[:, None, None] + bias).contiguous()
+    def _with_class_token(self, events: Ragged, values: Tensor, log_weights: Tensor) -> tuple[Tensor, Tensor]:
+        """Encode the events with one more token at the start of each."""
+        offsets = events.offsets + torch.arange(events.offsets.shape[0])
+        size = values.shape[0] + offsets.shape[0] - 1
+        places = torch.arange(values.shape[0], device=values.device) + events.rows() + 1
+        latent, tokens = self._encode(
+            Ragged(events.hits.new_zeros(5, size).index_copy(1, places, events.hits), offsets),
+            self.probe.expand(size, -1).index_copy(0, places, values),
+            log_weights.new_zeros(size).index_copy(0, places, log_weights),
+        )
+        return latent, tokens.index_select(0, places)
+
+    def _encode(self, events: Ragged, values: Tensor, log_weights: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each event's latent vector, and each hit's token."""
+        return events.map(partial(self._encode_piece, events.hits, values, log_weights))
+
+    def _encode_piece(self, hits: Tensor, values: Tensor, log_weights: Tensor, piece: Piece) -> tuple[Tensor, Tensor]:
+        index, (rows, length) = piece.hit.flatten(), piece.hit.shape
+        same_event = piece.event[:, :, None] == piece.event[:, None]  # padding attends to padding
+        log_weight = log_weights.index_select(0, index).view(rows, 1, length).where(same_event, -torch.inf)
+        related = self.embedding.relate(hits.index_select(1, index).view(5, rows, length))
+        pairs, bias = None, log_weight[:, None]
+        if related:
+            pairs, bias = related.values, (related.bias + log_weight).flatten(0, 1)
+        tokens = values.index_select(0, index)
         for block in self.blocks:
             tokens = block(tokens, bias, pairs)
-        tokens = self.norm(tokens).float()
+        with torch.autocast(hits.device.type, enabled=False):
+            tokens = self.norm(tokens.float())
+            return self._pool(tokens, log_weight, piece.first), tokens
 
+    def _pool(self, tokens: Tensor, log_weight: Tensor, first: Tensor) -> Tensor:
         if self.pooling == "class_token":
-            return tokens[:, 0], tokens[:, 1:]
+            return tokens.index_select(0, first.flatten())
+        rows, length, _ = log_weight.shape
+        logits = gather(log_weight.flatten(0, 1), first)  # (rows, events in a row, length)
         if self.pooling == "attention":
-            log_weight = log_weight + (tokens * self.probe).sum(-1)
-        return (log_weight.softmax(1)[..., None] * tokens).sum(1), tokens
+            logits = logits + (tokens @ self.probe).view(rows, 1, length)
+        return torch.bmm(logits.softmax(-1), tokens.view(rows, length, -1)).flatten(0, 1)

@@ -37,7 +37,7 @@ class Gate(nn.Module):
         hits, middle = events.hits, self.shape.neighbours
         anchors = events.reduce(lambda index, mask: _brightest(hits[0], index, mask))
         wanted = anchors[..., None] + torch.arange(-middle, middle + 1, device=hits.device)  # (events, anchors, window)
-        offsets = events.offsets[:, None, None]
+        offsets = events.upload(events.offsets)[:, None, None]
         index = wanted.clamp(offsets[:-1], offsets[1:] - 1)
         window = hits.index_select(1, index.flatten()).view(5, *index.shape)
         dt, dx, dy, dz = (window[1:] - window[1:, ..., middle, None]).mul_(2 / NEAR)

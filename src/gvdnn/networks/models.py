@@ -63,7 +63,7 @@ class HitClassifier(Network):
         self.t_res = perceptron((architecture.width, *architecture.head, 1), nn.GELU)
 
     def scores(self, encoded: Encoded) -> Tensor:
-        tokens, index, weight, screened = encoded.tokens
+        tokens, index, weight, screened, _ = encoded.tokens
         # The sigmoid of the two logits' difference is their softmax.
         raw = torch.cat([self.classes(tokens).diff(dim=1), self.t_res(tokens)], dim=1)
         if screened is not None:  # attention corrects the screen's guess, on the hits that reach it

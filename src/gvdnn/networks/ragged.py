@@ -1,6 +1,7 @@
-"""Events of any lengths, worked on in pieces that fit a CPU's cache.
+"""Events of any lengths, worked on in pieces that fit a CPU's cache or fill a GPU.
 
-One event alone takes a short cut, with no sorting, padding or loop. An alert waits for that, and it is the export.
+The offsets stay on the host, which therefore knows every shape without waiting for a GPU. One event alone takes a
+short cut, with no sorting, padding or loop. An alert waits for that, and it is the export.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,19 +12,26 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gvdnn.events.table import FEATURES, Events
+from gvdnn.events.table import FEATURES, Array, Events
+from gvdnn.networks.packing import pack
 
 # Pairs of hits in a piece. On a CPU its tensors then stay in the cache; a GPU wants to be filled.
 PAIR_BUDGET = {"cpu": 1 << 16, "accelerator": 1 << 22}
+# The padding, in pairs, that costs about as much as the calls into torch for one more piece.
+PIECE_COST = {"cpu": 1 << 13, "accelerator": 1 << 22}
 
-# From (events, length) indices of hits, and a mask that is False for padding.
-OfPiece = Callable[[Tensor, Tensor], Tensor]
-OfPieceAndHits = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+
+class Piece(NamedTuple):
+    """A `packing.Rectangle` on the device of the hits."""
+
+    hit: Tensor
+    event: Tensor
+    first: Tensor
 
 
 class Ragged(NamedTuple):
     hits: Tensor  # (5, hits) as q, t, x, y, z; each event's in time order
-    offsets: Tensor  # (events + 1,); no event is empty
+    offsets: Tensor  # (events + 1,) on the host; no event is empty
 
     @classmethod
     def of(cls, events: Events) -> Self:
@@ -32,87 +40,113 @@ class Ragged(NamedTuple):
 
     @classmethod
     def one(cls, hits: Tensor) -> Self:
-        return cls(hits, torch.arange(2, device=hits.device) * hits.shape[1])
+        return cls(hits, torch.arange(2) * hits.shape[1])
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(self.hits.to(device), self.offsets.to(device))
+        return type(self)(upload(self.hits, device), self.offsets)
+
+    def upload(self, values: Tensor | Array) -> Tensor:
+        """Return values of the host on the device of the hits."""
+        tensor = values if isinstance(values, Tensor) else torch.from_numpy(values)
+        return tensor if self.hits.is_cpu else upload(tensor, self.hits.device)
 
     def rows(self) -> Tensor:
-        """(hits,) each hit's event."""
+        """Return (hits,) the number of each hit's event."""
         if self._is_one:
-            return self.offsets.new_zeros(self.hits.shape[1])
-        return torch.repeat_interleave(self.offsets.diff(), output_size=self.hits.shape[1])
+            return self.hits.new_zeros(self.hits.shape[1], dtype=torch.int64)
+        return torch.repeat_interleave(self.upload(self.offsets.diff()), output_size=self.hits.shape[1])
 
-    def only(self, index: Tensor) -> Self:
-        """The same events with the hits at `index`, which rises."""
+    def may_exceed(self, n_hits: int) -> bool:
+        """Tell whether an event may have more hits than this. An export must serve any event."""
+        return torch.compiler.is_exporting() or bool(np.diff(self.offsets.numpy()).max() > n_hits)
+
+    def where(self, weight: Tensor) -> tuple[Self, Tensor]:
+        """Return the events with the hits whose weight is not 0, and their index. The host waits for a GPU here."""
         if self._is_one:
-            return self.one(self.hits[:, index])
-        return type(self)(self.hits[:, index], torch.searchsorted(index, self.offsets))
+            index = nonzero(weight)
+            return self.one(self.hits.index_select(1, index)), index
+        kept = np.flatnonzero(weight.bool().cpu().numpy())
+        index, offsets = self.upload(kept), np.searchsorted(kept, self.offsets.numpy())
+        return type(self)(self.hits.index_select(1, index), torch.from_numpy(offsets)), index
 
     def runs(self, partners: int) -> Iterator[Self]:
-        """Runs of whole events, each with about the budget's pairs if a hit has so many `partners`."""
+        """Yield runs of whole events, each with about the budget's pairs if a hit has so many `partners`."""
         if self._is_one:
             yield self
             return
-        run = self.offsets[:-1] // (self._budget // partners)
-        edges = [0, *run.unique_consecutive(return_counts=True)[1].cumsum(0).tolist()]
-        for (start, first), (stop, last) in pairwise(zip(edges, self.offsets[edges].tolist(), strict=True)):
-            yield type(self)(self.hits[:, first:last], self.offsets[start : stop + 1] - first)
+        offsets = self.offsets.numpy()
+        starts = np.flatnonzero(np.diff(offsets[:-1] // (PAIR_BUDGET[self._kind] // partners), prepend=-1))
+        for start, stop in pairwise([*starts, len(offsets) - 1]):
+            own = offsets[start : stop + 1]
+            yield type(self)(self.hits[:, own[0] : own[-1]], torch.from_numpy(own - own[0]))
 
-    def reduce(self, function: OfPiece) -> Tensor:
-        """A result for each event, at a cost that grows as its length."""
-        if self._is_one:
-            return function(*self._whole())
-        order, pieces = self._pieces(all_pairs=False)
-        return torch.cat([function(*piece) for piece in pieces])[order.argsort()]
+    def reduce(self, function: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+        """Return a result for each event, at a cost that grows as its length.
 
-    def map(self, function: OfPieceAndHits) -> tuple[Tensor, Tensor]:
-        """A result for each event and one for each hit, at a cost that grows as the square of the length."""
+        The function takes (events, length) indices of hits, and a mask that is False for padding.
+        """
         if self._is_one:
-            of_event, of_hits = function(*self._whole())
-            return of_event, of_hits[0]
-        order, pieces = self._pieces(all_pairs=True)
-        of_events, padded = zip(*(function(*piece) for piece in pieces), strict=True)
-        place, rows = order.argsort(), self.rows()
-        lengths = torch.cat([order.new_full(index.shape[:1], index.shape[1]) for index, _ in pieces])
-        shift = (lengths.cumsum(0) - lengths)[place] - self.offsets[:-1]
-        real = torch.arange(len(rows), device=rows.device) + shift[rows]
-        return torch.cat(of_events)[place], torch.cat([piece.flatten(0, 1) for piece in padded]).index_select(0, real)
+            index = self._all_hits()
+            return function(index, index >= 0)
+        offsets = self.offsets.numpy()
+        counts = np.diff(offsets)
+        order = np.argsort(-counts, kind="stable")
+        results, left = [], order
+        while len(left):
+            length = counts[left[0]]
+            padding = np.cumsum(length - counts[left[: max(1, 2 * PAIR_BUDGET[self._kind] // length)]])
+            rows, left = np.split(left, [np.searchsorted(padding, PIECE_COST[self._kind])])
+            mask = np.arange(length) < counts[rows, None]
+            index = offsets[rows, None] + np.arange(length) * mask  # padding repeats the first hit
+            results.append(function(self.upload(index), self.upload(mask)))
+        return joined(results).index_select(0, self.upload(np.argsort(order)))
+
+    def map(self, function: Callable[[Piece], tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+        """Return a result for each event and one for each hit, at a cost that grows as the square of the length.
+
+        The function gives flat results: one for each entry of a piece's `first`, and one for each of its slots.
+        """
+        if self._is_one:
+            index = self._all_hits()
+            return function(Piece(index, torch.zeros_like(index), index[:, :1]))
+        packing = pack(self.offsets.numpy(), 2 * PAIR_BUDGET[self._kind], PIECE_COST[self._kind])
+        results = [function(Piece(*map(self.upload, rectangle))) for rectangle in packing.rectangles]
+        return (
+            joined([of_events for of_events, _ in results]).index_select(0, self.upload(packing.event_places)),
+            joined([of_hits for _, of_hits in results]).index_select(0, self.upload(packing.hit_places)),
+        )
 
     @property
     def _is_one(self) -> bool:
         return self.offsets.shape[0] == 2
 
     @property
-    def _budget(self) -> int:
-        return PAIR_BUDGET["cpu" if self.hits.is_cpu else "accelerator"]
+    def _kind(self) -> str:
+        return "cpu" if self.hits.is_cpu else "accelerator"
 
-    def _whole(self) -> tuple[Tensor, Tensor]:
-        index = torch.arange(self.hits.shape[1], device=self.hits.device)[None]
-        return index, index >= 0
+    def _all_hits(self) -> Tensor:
+        return torch.arange(self.hits.shape[1], device=self.hits.device)[None]
 
-    def _pieces(self, all_pairs: bool) -> tuple[Tensor, list[tuple[Tensor, Tensor]]]:
-        """The events from the longest down, and in that order the pieces' indices and masks."""
-        counts, order = self.offsets.diff().sort(descending=True, stable=True)
-        lengths, pieces, start = counts.cpu().numpy(), [], 0
-        costs = lengths * (lengths + 8) if all_pairs else lengths  # in pairs; a token is worth about 8
-        while start < len(lengths):
-            padding = np.cumsum(costs[start] - costs[start : start + max(1, 2 * self._budget // costs[start])])
-            stop = start + int(np.searchsorted(padding, self._budget // 8))  # about what one more piece costs
-            place = torch.arange(lengths[start], device=counts.device)
-            mask = place < counts[start:stop, None]
-            pieces.append((self.offsets[order[start:stop], None] + place * mask, mask))  # padding repeats the first hit
-            start = stop
-        return order, pieces
+
+def upload(values: Tensor, device: torch.device) -> Tensor:
+    """Copy to a device without waiting for it, which CUDA allows only from pinned memory."""
+    if not values.is_cpu:
+        return values.to(device)
+    return (values.pin_memory() if device.type == "cuda" else values).to(device, non_blocking=True)
+
+
+def joined(parts: list[Tensor], dim: int = 0) -> Tensor:
+    """Concatenate, without copying a lone part."""
+    return parts[0] if len(parts) == 1 else torch.cat(parts, dim)
 
 
 def nonzero(values: Tensor) -> Tensor:
-    """The places of the values that are not 0, of which there is at least one. NaN counts."""
+    """Return the places of the values that are not 0, of which there is at least one. NaN counts."""
     index = values.nonzero()[:, 0]
     torch._check(index.shape[0] > 0)  # for the export, which cannot know it
     return index
 
 
 def gather(values: Tensor, index: Tensor) -> Tensor:
-    """`values[index]`, for (hits, width) values. This way its gradient is several times quicker."""
-    return values.index_select(0, index.flatten()).view(*index.shape, -1)
+    """Return `values[index]`, in a way whose gradient is several times quicker."""
+    return values.index_select(0, index.flatten()).view(*index.shape, *values.shape[1:])

@@ -1,14 +1,14 @@
 """Batches, each a pure function of the seed, its number and the rank."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from gvdnn.events.table import FEATURES, Array, Events
-from gvdnn.networks.ragged import Ragged
+from gvdnn.networks.ragged import Ragged, upload
 from gvdnn.training.settings import Augmentation
 from gvdnn.training.splits import TRUTH
 
@@ -22,17 +22,21 @@ class Batch(NamedTuple):
     n_true_hits: Tensor  # (labelled events,)
     truth: dict[str, Tensor]  # (labelled events,) by the names in `TRUTH`; NaN where the source has none
     weight: Tensor  # (labelled events,) in the loss
+    hit_weight: Tensor  # (labelled hits,) their events'
     signal: Tensor  # (labelled hits,)
     t_res: Tensor  # (labelled hits,) ns; NaN where the source has none
     measured: Tensor  # (domain events,) False for Monte Carlo
 
-    @property
-    def hit_weight(self) -> Tensor:
-        return self.weight.repeat_interleave(self.events.offsets[: len(self.weight) + 1].diff())
+    def to(self, device: torch.device) -> Self:
+        """Lightning calls this. The host does not wait for the copies."""
+        tensors = {name: upload(value, device) for name, value in self._asdict().items() if isinstance(value, Tensor)}
+        truth = {name: upload(value, device) for name, value in self.truth.items()}
+        return type(self)(self.events.to(device), **tensors, truth=truth)
 
 
 def as_batch(labelled: Events) -> Batch:
     columns = labelled.rows.only(*Batch._fields) | labelled.hits.only(*Batch._fields)
+    columns["hit_weight"] = labelled.per_hit(labelled.rows.weight)
     tensors = {name: torch.from_numpy(column) for name, column in columns.items()}
     truth = {name: torch.from_numpy(labelled.rows[name]) for name in TRUTH}
     return Batch(Ragged.of(labelled), **tensors, truth=truth, measured=torch.zeros(0, dtype=torch.bool))

@@ -9,6 +9,7 @@ from lightning import LightningDataModule, Trainer
 from torch.utils.data import DataLoader, Dataset
 
 from gvdnn.core.errors import UserError
+from gvdnn.core.threads import in_threads
 from gvdnn.events.keys import Split
 from gvdnn.events.table import Array, Events
 from gvdnn.samples.classes import EXTRA_BACKGROUNDS, MEASURED
@@ -17,6 +18,7 @@ from gvdnn.training.settings import Recipe, StageSettings
 from gvdnn.training.splits import Samples
 
 VALIDATION_BATCH = 1024
+GPU_BATCH_THREADS = 4  # they make the next batches while a step runs; on a CPU, one does
 BLOCK_EVENTS, WINDOW_BLOCKS = 256, 256  # a window is about 150 MB
 
 
@@ -100,8 +102,9 @@ class FromStep:
         return self.trainer.max_steps * self.trainer.accumulate_grad_batches
 
     def __iter__(self) -> Iterator[Batch]:
-        for number in range(self.trainer.global_step * self.trainer.accumulate_grad_batches, len(self)):
-            yield self.batches[number]
+        numbers = range(self.trainer.global_step * self.trainer.accumulate_grad_batches, len(self))
+        threads = 1 if self.trainer.strategy.root_device.type == "cpu" else GPU_BATCH_THREADS
+        return in_threads(self.batches.__getitem__, numbers, threads)
 
 
 def _once(draws: list[Draw]) -> Events:

@@ -41,10 +41,10 @@ def gate_loss(gate: Gate, scores: Tensor, batch: Batch, training: bool) -> Tenso
 
 def _smeared(events: Ragged) -> Ragged:
     """Smear each event's times by up to `SMEAR`. The numbers depend on the batch alone, as resuming needs."""
-    hits, device = events.hits.clone(), events.hits.device
-    random = torch.Generator(device).manual_seed(hits.shape[1])
-    sigma = SMEAR * torch.rand(len(events.offsets) - 1, generator=random, device=device)
-    hits[1] += sigma[events.rows()] * torch.randn(hits.shape[1], generator=random, device=device)
+    hits, counts = events.hits.clone(), events.offsets.diff()
+    random = torch.Generator().manual_seed(hits.shape[1])
+    sigma = SMEAR * torch.rand(len(counts), generator=random)
+    hits[1].add_(events.upload(sigma.repeat_interleave(counts) * torch.randn(hits.shape[1], generator=random)))
     return events._replace(hits=hits)
 
 

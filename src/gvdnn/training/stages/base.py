@@ -145,40 +145,53 @@ class StageModule(LightningModule, Generic[S]):
         output: Output = self.network(events)
         return output
 
-    def training_step(self, batch: Batch, step: int) -> Tensor:
+    def training_step(self, batch: Batch, step: int) -> dict[str, Any]:
         output = self(batch.events)
-        terms, extras = self.task_losses(output, batch), {}
+        terms, domain_logits = self.task_losses(output, batch), None
         if len(batch.measured):
-            logits = self.adversary(output.latent[-len(batch.measured) :])
-            terms["domain"] = self.settings.da.weight * binary_cross_entropy_with_logits(logits, batch.measured.float())
-            extras = {
-                "domain_accuracy": ((logits >= 0) == batch.measured).float().mean(),
-                "lambda": self.adversary.strength,
-            }
-        loss = self._total(terms)
-        logged = {"loss": loss} | {f"{name}_loss": term for name, term in terms.items()} | extras
-        self.log_dict({f"train/{name}": value for name, value in logged.items()}, batch_size=len(batch.neutrino))
-        return loss
+            domain_logits = self.adversary(output.latent[-len(batch.measured) :])
+            domain_loss = binary_cross_entropy_with_logits(domain_logits, batch.measured.float())
+            terms["domain"] = self.settings.da.weight * domain_loss
+        return {"loss": _total(terms), "terms": terms, "domain_logits": domain_logits}
+
+    @torch.no_grad()
+    def on_train_batch_end(self, outputs: Any, batch: Batch, number: int) -> None:
+        """Read the losses only at the steps that are logged, since a GPU is waited for. A NaN stays until then."""
+        trainer: Any = self.trainer
+        is_logged = self.global_step % trainer.log_every_n_steps == 0 or trainer.should_stop
+        if not is_logged and "train/loss" in trainer.callback_metrics:  # a callback may look for it at any time
+            return
+        figures = {"loss": _total(outputs["terms"])} | {f"{name}_loss": term for name, term in outputs["terms"].items()}
+        if len(batch.measured):
+            figures["domain_accuracy"] = ((outputs["domain_logits"] >= 0) == batch.measured).float().mean()
+        values = dict(zip(figures, torch.stack(list(figures.values())).cpu(), strict=True))
+        if len(batch.measured):
+            values["lambda"] = torch.tensor(self.adversary.strength)
+        self._require_finite(values["loss"])
+        self.log_dict({f"train/{name}": value for name, value in values.items()}, batch_size=len(batch.neutrino))
 
     def validation_step(self, batch: Batch, step: int) -> None:
         output, size = self(batch.events), len(batch.neutrino)
-        self.totals["loss"].update(self._total(self.task_losses(output, batch)), size)
+        self._require_finite(loss := _total(self.task_losses(output, batch)))
+        self.totals["loss"].update(loss, size)
         self.totals["events"].update(size)
         self.update_metrics(output.scores, batch)
         for name, metric in (*self.totals.items(), *self.metrics.items()):
             self.log(name, metric, prog_bar=name == "val/loss", batch_size=size)
 
-    def _total(self, terms: dict[str, Tensor]) -> Tensor:
-        loss = torch.stack(list(terms.values())).sum()
+    def _require_finite(self, loss: Tensor) -> None:
         if not math.isfinite(loss.item()):
             raise UserError(
-                f"{self.name}: the loss turned {loss.item()} at step {self.global_step}, so this stage is not saved; "
+                f"{self.name}: the loss turned {loss.item()} by step {self.global_step}, so this stage is not saved; "
                 f"lower encoder.{self.name}.optimizer.lr, or check that times are in ns"
             )
-        return loss
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         # Under mixed precision, Lightning cannot clip the gradients of a fused optimiser.
         optimizer = build_optimizer(self, self.recipe.optimizer, fused=self.trainer.precision == "32-true")
         schedule = build_schedule(optimizer, self.recipe.optimizer, self.steps)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+
+def _total(terms: dict[str, Tensor]) -> Tensor:
+    return torch.stack(list(terms.values())).sum()

@@ -63,10 +63,12 @@ class EventModule(StageModule[E]):
         if weights := self.recipe.side_tasks:
             cos_zenith = torch.deg2rad(batch.truth["zenith"]).cos()
             has_direction = cos_zenith.isfinite() & (batch.n_true_hits >= FAINT_BELOW)
-            error = (self.direction(latent)[:, 0] - cos_zenith.nan_to_num()).abs()
+            error = (self.direction(latent).squeeze(1) - cos_zenith.nan_to_num()).abs()
             terms["direction"] = weights.direction * (error * has_direction * batch.weight).mean()
-            index = output.tokens.hit_index[output.tokens.hit_index < len(batch.signal)]
-            hit_logits, signal = self.hits(output.tokens.values[: len(index)])[:, 0], batch.signal[index].float()
+            tokens = output.tokens
+            assert tokens.events
+            index = tokens.hit_index[: int(tokens.events.offsets[len(logits)])]  # those of the labelled events
+            hit_logits, signal = self.hits(tokens.values[: len(index)]).squeeze(1), batch.signal[index].float()
             terms["hits"] = weights.hits * binary_cross_entropy_with_logits(hit_logits, signal, batch.hit_weight[index])
         return terms
 

@@ -1,6 +1,7 @@
 """The noise filter: it tells Cherenkov light from noise hit by hit, and estimates each hit's |t_res|."""
 
 import numpy as np
+import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 from scipy.special import logit as logit_of
 from torch import Tensor
@@ -35,8 +36,8 @@ class NoiseFilter(StageModule[NoiseFilterSettings]):
 
     def task_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
         logit, t_res = output.scores[: len(batch.signal)].unbind(1)
-        weight, timed = batch.hit_weight, batch.signal & batch.t_res.isfinite()
-        timing = t_res_loss(t_res[timed], batch.t_res[timed], self.settings.t_res_knee, weight[timed])
+        weight = batch.hit_weight
+        timing = t_res_loss(t_res, batch.t_res.where(batch.signal, torch.nan), self.settings.t_res_knee, weight)
         terms = {
             "class": self.settings.loss_of(logit, batch.signal, weight),
             "t_res": self.settings.t_res_weight * timing,

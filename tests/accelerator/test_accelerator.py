@@ -1,0 +1,82 @@
+"""Training and scoring on a pretend accelerator, which refuses a tensor on the wrong device and counts the calls."""
+
+import json
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+import yaml
+
+HERE = Path(__file__).parent
+# The most launches in a training step, and in scoring one chunk.
+LAUNCHES = {"eas_suppression": (565, 250), "noise_filter": (450, 185), "nu_selection": (440, 165)}
+
+
+@pytest.fixture(scope="module")
+def counts():
+    result = subprocess.run([sys.executable, HERE / "counts.py"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize("stage", LAUNCHES)
+def test_a_training_step_stays_within_its_launches_and_waits_once_at_most(counts, stage):
+    step, logged = counts["training"][stage]["step"], counts["training"][stage]["logged step"]
+    assert step["by_part"].keys() == {"embedding", "attention", "losses", "backward", "optimiser"}
+    assert step["launches"] <= LAUNCHES[stage][0]
+    assert sum(step["waits"].values()) <= 1, step["waits"]
+    assert sum(logged["waits"].values()) <= 4, logged["waits"]  # also the losses, and Lightning's two learning rates
+
+
+@pytest.mark.parametrize("stage", LAUNCHES)
+def test_scoring_gives_the_cpus_scores_within_its_launches_and_waits(counts, stage):
+    chunk = counts["scoring"][stage]
+    assert chunk["difference"] < 1e-4
+    assert 0 < chunk["launches"] <= LAUNCHES[stage][1]
+    assert 1 <= sum(chunk["waits"].values()) <= (7 if stage == "eas_suppression" else 2), chunk["waits"]
+
+
+def test_the_pretend_accelerator_catches_each_kind_of_mistake(counts):
+    assert counts["mistakes"] == {
+        "two devices": "refused",
+        "numpy": "refused",
+        "item": "waits",
+        "boolean index": "waits",
+        "nonzero": "waits",
+        "constant": "waits",
+        "sum": "passes",
+    }
+
+
+@pytest.fixture(scope="module")
+def kernels():
+    """The backends of each operator, from the table that torch is built from."""
+    text = files("torchgen").joinpath("packaged/ATen/native/native_functions.yaml").read_text()
+    entries = {entry["func"].partition("(")[0]: entry for entry in yaml.load(text, yaml.CSafeLoader)}
+
+    def backends(name):
+        entry = entries[name]
+        if "ufunc_inner_loop" in entry:  # they are generated
+            return "CPU CUDA " + " ".join(entry["dispatch"])
+        if "structured_delegate" in entry:
+            return backends(entry["structured_delegate"]) + " " + " ".join(entry.get("dispatch", ()))
+        return " ".join(entry.get("dispatch", ["Composite"]))
+
+    return {name: backends(name).replace(",", " ").split() for name in entries}
+
+
+def lacking(operators, backend, kernels):
+    return [name for name in operators if not any(own == backend or "Composite" in own for own in kernels[name])]
+
+
+@pytest.mark.parametrize("backend", ["CUDA", "MPS"])
+def test_a_gpu_has_every_operator_that_is_used(counts, kernels, backend):
+    assert lacking(["mm", "mkldnn_max_pool2d"], backend, kernels) == ["mkldnn_max_pool2d"]
+    assert "baddbmm" in counts["operators"]
+    assert not lacking(counts["operators"], backend, kernels)
+
+
+def test_nothing_on_the_device_is_in_float64_which_mps_lacks(counts):
+    assert not counts["in_float64"]

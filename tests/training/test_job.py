@@ -328,3 +328,19 @@ def test_a_sweep_can_rank_by_agreement_with_the_measured_events(tmp_path, own_fi
     assert results[0] < 0.25 < 0.4 < results[1]
     with pytest.raises(gvdnn.UserError, match="rank_by=agreement compares"):
         train(tmp_path / "none", *settings)
+
+
+def test_a_released_model_can_be_given_a_gate_and_keeps_its_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr("gvdnn.training.gating.MAX_LOSS", 0.05)  # so that these few events can set its cut
+    released = Path(__file__).parents[1] / "released/files/model"
+    settings = (f"init.model={released}", "init.freeze=all", "trainer.max_steps=60", "data.events.exp=0")
+    train(tmp_path, "stage=eas_suppression", "encoder.eas_suppression.batch_size=128", *settings)
+    before, after = (gvdnn.Pipeline.load(model).stages["eas_suppression"] for model in (released, tmp_path))
+    assert all(torch.equal(w, after.network.state_dict()[name]) for name, w in before.network.state_dict().items())
+    metrics = after.card.metrics
+    assert metrics["gate_neutrinos_lost"]["low"] < 0.05
+    assert metrics["gate_eas_going_on"]["value"] < 0.7
+
+
+def test_with_too_few_neutrinos_to_vouch_for_it_the_gate_lets_every_event_go_on(trained):
+    assert card(trained.output, "eas_suppression")["metrics"]["gate_eas_going_on"]["value"] == 1

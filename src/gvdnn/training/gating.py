@@ -57,13 +57,13 @@ def set_cut(network: Network, gate: Gate, samples: Samples, threshold: float) ->
     for events in _neutrinos(samples, Split.VALIDATION):
         for variant in (augment(events, smearing, np.random.default_rng(0))[0], events):
             logits = np.sort(_of_the_kept(network, gate, variant, threshold))
-            cuts += logits[max(_losses_allowed(len(logits)), 0) :][:1].tolist()
+            cuts += logits[max(losses_allowed(len(logits)), 0) :][:1].tolist()
         n_kept += len(logits)
-    if _losses_allowed(n_kept) >= 0:
+    if losses_allowed(n_kept) >= 0:
         gate.cut.fill_(min(cuts) - RAMP)
 
 
-def _losses_allowed(n_events: int) -> int:
+def losses_allowed(n_events: int) -> int:
     """Return the most losses whose upper limit is under `MAX_LOSS`, or -1 if even none would not show that."""
     return int(binom.ppf(TAIL, n_events, MAX_LOSS)) - 1 if n_events else -1
 

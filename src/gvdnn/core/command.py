@@ -17,6 +17,7 @@ from gvdnn.core import ranks
 from gvdnn.core.arguments import as_overrides, is_sweep
 from gvdnn.core.config import Config as Config
 from gvdnn.core.config import as_plain, as_user_errors
+from gvdnn.core.environment import redirect_from_read_only_home
 from gvdnn.core.errors import UserError
 from gvdnn.core.output import finished_record, output_folder
 from gvdnn.core.registry import load_plugins
@@ -49,6 +50,7 @@ def launch(name: str, command: Command) -> None:
 
 def execute(command: Command, config: Config, overrides: Sequence[str], in_sweep: bool = False) -> float | None:
     """Load the config's plugins, claim its output folder, and run `command` there. A sweep keeps a finished job."""
+    redirect_from_read_only_home()
     config = dict(config)
     output, plugins = Path(str(config.pop("output"))).expanduser(), config.pop("plugins")
     load_plugins(map(str, plugins if isinstance(plugins, list) else [plugins]))

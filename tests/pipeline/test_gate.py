@@ -1,7 +1,5 @@
 """The first stage's early exit."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -21,7 +19,11 @@ def stage():
 
 def test_it_dismisses_most_air_showers_and_leaves_the_other_scores_as_they_are(stage):
     events, gate = simulated("eas", 2000), stage.network.gate
-    gated, plain, margin = score(stage.network, events), in_batches(stage.network, events, "scores"), in_batches(gate, events) - gate.cut.item()
+    gated, plain, margin = (
+        score(stage.network, events),
+        in_batches(stage.network, events, "scores"),
+        in_batches(gate, events) - gate.cut.item(),
+    )
     assert np.mean(margin <= 0) > 0.8
     assert gated[margin <= 0].max() <= DISMISSED < stage.card.threshold.logit
     np.testing.assert_allclose(gated[margin > RAMP], plain[margin > RAMP], atol=1e-4)

@@ -79,7 +79,8 @@ def test_a_depth_shows_without_channel_numbers_and_with_them_although_the_string
 def test_a_message_says_what_was_found_and_what_was_expected():
     events = simulated("eas", 300)
     (message,) = Conventions.described_by(BAIKAL).mismatches(events.with_hits(t=events.hits.t / 5))
-    assert message.startswith("A typical event lasts 980, where about 4,900 ns is expected.")
+    ticks = np.median([np.ptp(t) for t in np.split(events.hits.t, events.offsets[1:-1])]) / 5
+    assert message.startswith(f"A typical event lasts {round(ticks, -1):.0f}, where about 4,900 ns is expected.")
 
 
 def test_events_without_their_noise_are_unlike_triggers(conventions):

@@ -57,7 +57,8 @@ class BarsTree(TablePart[Events]):
                 tree.require([TIMES])
             if span := within(span, tree.n_rows()):
                 geometry = _geometry(tree if POSITIONS in tree else Tree(tree.file, "ArrayConfig"))
-                for chunk in tree.chunks(_branches(tree), span):
+                branches = [branch for branch in _branches(tree) if self.with_residuals or branch not in MUONS]
+                for chunk in tree.chunks(branches, span):
                     yield _events(chunk, geometry)
 
 

@@ -141,7 +141,9 @@ class Hdf5Part(Part):
             hits["scan_fit"] = datasets.rows("raw/reco_mask", span) != 0
 
         if "prime_prty" in datasets or not (self.group.startswith("exp") or "header_prty" in datasets):
-            _add_truth(events, datasets, entries, span, centres)
+            _add_truth(events, datasets, entries, span)
+            if self.with_residuals:
+                _add_residuals(events, datasets, entries, span, centres)
             return events
         if "header_prty" in datasets:
             rows.update(baikal.header_columns(*datasets.columns("header_prty", entries)))
@@ -192,7 +194,7 @@ def _refuse_absent_class(datasets: Datasets, name: str) -> None:
         raise UserError(f"no id in {datasets.group.name[1:]} starts with {name}_; they look like {example}")
 
 
-def _add_truth(events: Events, datasets: Datasets, entries: range, span: range, centres: Array) -> None:
+def _add_truth(events: Events, datasets: Datasets, entries: range, span: range) -> None:
     hits, rows = events.hits, events.rows
     if "prime_prty" in datasets:
         zenith, azimuth, energy, _, n_muons, weight = datasets.columns("prime_prty", entries)
@@ -200,6 +202,10 @@ def _add_truth(events: Events, datasets: Datasets, entries: range, span: range, 
     if "raw/labels" in datasets:
         hits["flag"] = datasets.rows("raw/labels", span).astype(np.int32)
         hits["signal"] = hits.flag != 0
+
+
+def _add_residuals(events: Events, datasets: Datasets, entries: range, span: range, centres: Array) -> None:
+    hits = events.hits
     if "raw/t_res" in datasets:
         hits["t_res"] = -datasets.rows("raw/t_res", span)  # stored as expected minus observed
     if "muons_prty/individ" in datasets and not np.isnan(centres).any():

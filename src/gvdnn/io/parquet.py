@@ -13,7 +13,8 @@ from gvdnn.io.table_part import TablePart, placed
 
 __all__ = ["EventParquet", "open_parquet", "write_events", "write_parquet"]
 
-HIT_COLUMNS = (*FEATURES, "channel", "signal", "t_res", "distance")
+RESIDUALS = ("t_res", "distance")
+HIT_COLUMNS = (*FEATURES, "channel", "signal", *RESIDUALS)
 ROW_COLUMNS = (
     *("zenith", "azimuth", "energy", "muon_energy", "n_muons", "weight", "live_time", "origin"),
     *("key", "cluster", "event_id", "season", "run", "time_ns", "n_unread"),
@@ -34,7 +35,8 @@ class EventParquet(TablePart[Events]):
                     f"no list `hits`, so it needs format=; its columns are: {', '.join(table.names)[:1000]}"
                 )
             table.require(f"hits.{name}" for name in FEATURES)
-            hits = {name: f"hits.{name}" for name in HIT_COLUMNS if f"hits.{name}" in table.names}
+            wanted = [name for name in HIT_COLUMNS if self.with_residuals or name not in RESIDUALS]
+            hits = {name: f"hits.{name}" for name in wanted if f"hits.{name}" in table.names}
             if deep := [column for column in hits.values() if table.depth(column) > 1]:
                 raise UserError(f"{deep[0]} must hold one list of numbers for each event, and holds lists of lists")
             rows = [name for name in ROW_COLUMNS if name in table.names]

@@ -23,6 +23,8 @@ class Part(ABC, Generic[Content]):
     It holds an absolute path and no open file, so that it can be sent to a worker.
     """
 
+    with_residuals = True  # False spares a reader the true `t_res` and `distance` of hits, which scoring does not use
+
     def __init__(self, source: Source) -> None:
         self.source = source.absolute()
         self.name = str(source)  # as the user spelled it

@@ -86,7 +86,10 @@ class CascadeScorer(Scorer[Part, Summary]):
         return _load(self.model, self.identity, "cpu", allow_unfamiliar=False)
 
     def parts(self, source: Source) -> Sequence[Part]:
-        return self.reader.parts_of(source)
+        parts = self.reader.parts_of(source)
+        for part in parts:
+            part.with_residuals = False
+        return parts
 
     def begin(self, output: Path) -> Self:
         if self.dask in (None, "local"):  # a scheduler's workers choose their own, which the summary names

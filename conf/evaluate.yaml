@@ -42,6 +42,7 @@ systematics:  # with a calibration, the report gives the band that its errors im
   suppression: 1.0e+3  # the working point at which the last stage's fakes are followed
   events: {eas: 30000, nu_atm: 3000, nu_cosm: 3000}  # at most so many bright ones are held in memory, at 4 kB each
 
+extra_backgrounds: {noise: 0.2, flash: 0.02, double_eas: 0.02}  # triggers to simulate for each EAS
 pseudo_neutrinos: 15000  # the simulator's pseudo-data holds next to none, so these are made besides
 sizes:  # figures that need hits rest on at most so many selected events of each sample, drawn evenly
   hits: 10000  # hit precision, recall and |t_res|

@@ -74,6 +74,14 @@ def peak_memory(*arguments):
     return int(subprocess.check_output([sys.executable, "-c", script, sys.executable, *map(str, arguments)]))
 
 
+def key_paths(value):
+    """Return the paths of all keys in a JSON value. The items of a list count as one."""
+    if isinstance(value, list):
+        return set().union(*map(key_paths, value))
+    items = value.items() if isinstance(value, dict) else ()
+    return {(key, *path) for key, inner in items for path in {(), *key_paths(inner)}}
+
+
 def read_wandb(output):
     """What an offline run would upload. The file is LevelDB's log: records in 32 kB blocks, after a 7-byte header."""
     from wandb.proto.wandb_internal_pb2 import Record

@@ -6,9 +6,12 @@ from gvdnn.core.command import Config, launch
 
 
 def calibrate(config: Config, output: Path) -> None:
+    from gvdnn.calibration.settings import Calibrating
+
+    settings = Calibrating.of(config)  # before the slow imports
     from gvdnn.calibration.job import calibrate_mc
 
-    calibrate_mc(config, output)
+    calibrate_mc(settings, config, output)
 
 
 def main() -> None:

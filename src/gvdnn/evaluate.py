@@ -6,9 +6,14 @@ from gvdnn.core.command import Config, launch
 
 
 def evaluate(config: Config, output: Path) -> None:
+    from gvdnn.evaluation.default_data import with_default_data
+    from gvdnn.evaluation.settings import Evaluation
+
+    config = with_default_data(config)
+    settings = Evaluation.parse(config)  # before the slow imports
     from gvdnn.evaluation.job import evaluate_models
 
-    evaluate_models(config, output)
+    evaluate_models(settings, config, output)
 
 
 def main() -> None:

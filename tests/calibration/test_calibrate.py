@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import random_events, read_wandb, simulated
+from support import key_paths, random_events, read_wandb, simulated
 
 import gvdnn
 from gvdnn import Pipeline, UserError
@@ -44,12 +44,6 @@ def calibrate(folder, mc, data, *overrides):
     return json.loads((folder / "out/calibration.json").read_text())
 
 
-def key_paths(fields):
-    if not isinstance(fields, dict):
-        return set()
-    return {(key, *path) for key, inner in fields.items() for path in {(), *key_paths(inner)}}
-
-
 def test_the_command_finds_hidden_distortions_and_draws_them(tmp_path):
     hidden = {"time_smear_ns": 25, "charge_scale": 1.15, "noise_scale": 0.7, "light_yield": 1.2, "repeated_pulses": 0.2}
     write_events(showers(11), tmp_path / "mc.parquet")
@@ -62,7 +56,7 @@ def test_the_command_finds_hidden_distortions_and_draws_them(tmp_path):
     assert found["charge_scale"]["value"] == pytest.approx(1.15, rel=0.03)
     for name, value in hidden.items():
         assert abs(found[name]["value"] - value) < 4 * found[name]["error"]
-    assert found["time_smear_ns"]["error"] < 3
+        assert found[name]["error"] < 0.1 * value
     goodness = found["goodness_of_fit"]
     assert goodness["explains_data"]
     assert goodness["before"]["p_value"] < 1e-50
@@ -73,7 +67,8 @@ def test_the_command_finds_hidden_distortions_and_draws_them(tmp_path):
     released = json.loads((Path(__file__).parents[1] / "released/files/calibration.json").read_bytes())
     assert key_paths(released) - key_paths(found) <= {("left_out", name) for name in released["left_out"]}
     run = read_wandb(tmp_path / "out")
-    assert ("closing_figures" in run.history, "calibration.json" in run.artifact_files) == (True, True)
+    assert "closing_figures" in run.history
+    assert "calibration.json" in run.artifact_files
     assert run.summary["used_artifacts"][0].startswith("model-")
 
 
@@ -154,4 +149,4 @@ def test_perfect_monte_carlo_has_uniform_p_values_with_many_bins_and_few_events(
     random = np.random.default_rng(0)
     samples = (Means(Columns(bins=random.normal(size=(60, 30))), np.ones(60)) for _ in range(600))
     p_values = np.array([agreement(data, mc).p_value for data, mc in zip(samples, samples, strict=True)])
-    assert np.mean(p_values < 0.05) == pytest.approx(0.05, abs=0.035)  # a plain chi-square gives 0.3
+    assert np.mean(p_values < 0.05) == pytest.approx(0.05, abs=0.035)  # a plain chi-square gives 0.35

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support import read_wandb
+from support import key_paths, read_wandb
 
 import gvdnn
 from gvdnn import Pipeline
@@ -31,14 +31,6 @@ def plots(page):
 
 def tables(page):
     return [block for section in page.sections for block in section.blocks if isinstance(block, Table)]
-
-
-def key_paths(value):
-    """Return the paths of all keys in a JSON value. The items of a list count as one."""
-    if isinstance(value, list):
-        return set().union(*map(key_paths, value))
-    items = value.items() if isinstance(value, dict) else ()
-    return {(key, *path) for key, inner in items for path in {(), *key_paths(inner)}}
 
 
 def test_the_command_writes_one_page_its_figures_and_its_numbers(pipeline, files, tmp_path, monkeypatch, capsys):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import random_events, simulated
+from support import config_of, random_events, simulated
 
 from gvdnn.events.detector import Detector
 from gvdnn.events.prepare import prepare
@@ -8,6 +8,8 @@ from gvdnn.events.selection import Selection
 from gvdnn.events.table import Columns, Events
 from gvdnn.reconstruction.scan_fit import _aligned_cliques, _causal_cliques, scan_fit
 from gvdnn.reconstruction.track_fit import angles_of, fit_tracks, sky, space_time
+from gvdnn.simulation.samples import simulate
+from gvdnn.simulation.settings import Simulation
 
 MODULES = Detector.named("baikal").geometry.positions()
 
@@ -62,11 +64,13 @@ def test_scan_fit_finds_nothing_in_noise_alone():
 
 
 def test_scan_fit_is_pure_and_efficient_on_single_muons():
-    events = simulated("nu_atm", 3000)
+    no_showers = Simulation.parse(config_of("train", "simulation.nu_atm.cascade_share=[0,0]")["simulation"])
+    events = Events.concatenate(list(simulate("nu_atm", 3000, 7, Detector.named("baikal"), no_showers)))
     events = events.take(Selection(8, 3).passes(events, events.hits.signal))
-    mask = scan_fit(events)
-    assert events.hits.signal[mask].mean() > 0.9
-    assert mask[events.hits.signal].mean() > 0.7
+    mask, signal = scan_fit(events), events.hits.signal
+    assert signal[mask].mean() > 0.95
+    assert mask[signal].mean() > 0.7
+    assert mask[signal & events.per_hit(events.count(mask) > 0)].mean() > 0.8  # where it finds a track
 
 
 def test_cliques_are_linked_throughout_and_cannot_grow():

@@ -9,19 +9,19 @@ import numpy as np
 from gvdnn.calibration.fit import MIN_EVENTS, PARAMETERS, calibrated, fit, means_of
 from gvdnn.calibration.report import closing_figures, present
 from gvdnn.calibration.results import Comparison, Goodness, Result, SampleCounts
+from gvdnn.calibration.settings import Calibrating
 from gvdnn.calibration.summaries import MIN_LIT, SUMMARIES, selected
-from gvdnn.core.config import Config, refuse_unused
+from gvdnn.core.config import Config
 from gvdnn.core.console import say
 from gvdnn.core.errors import UserError, naming_file
 from gvdnn.core.output import record_facts, write_json
-from gvdnn.core.tracking import Tracking, tracked
+from gvdnn.core.tracking import tracked
 from gvdnn.events.calibration import FORMAT_VERSION, Calibration
 from gvdnn.events.distortions import lacking
 from gvdnn.events.table import FEATURES, Events
 from gvdnn.reports.results import as_plain
-from gvdnn.samples.classes import CLASSES, EAS, MEASURED
+from gvdnn.samples.classes import EAS, MEASURED
 from gvdnn.samples.sample import Sample, open_samples, refuse_unmatched_exclusions
-from gvdnn.samples.settings import Sampling
 
 if TYPE_CHECKING:
     from gvdnn.pipeline.cascade import Pipeline
@@ -29,18 +29,7 @@ if TYPE_CHECKING:
 MIN_TRUE_HITS = 5  # an event with fewer would need noise on four more modules to be selected, so it is not tried
 
 
-class Calibrating(Sampling):
-    """`conf/calibrate.yaml` says what each setting means."""
-
-    model: Path | None
-    device: str
-    allow_unfamiliar: bool
-    logger: Tracking
-
-
-def calibrate_mc(config: Config, output: Path) -> None:
-    settings = Calibrating.parse(config)
-    _refuse_idle_settings(config, settings)
+def calibrate_mc(settings: Calibrating, config: Config, output: Path) -> None:
     samples, pipeline = open_samples((EAS, MEASURED), settings), _load_model(settings, output)
     data = _read(samples[MEASURED], pipeline, selected)
     mc = _read(samples[EAS], pipeline, _bright_enough)
@@ -76,15 +65,6 @@ def calibrate_mc(config: Config, output: Path) -> None:
             tracker.use_files("model", find_model(settings.model))
         tracker.log_files("calibration", Calibration.file_of(output))
         tracker.log_table("closing_figures", ("figure", "value", "error"), closing_figures(result))
-
-
-def _refuse_idle_settings(config: Config, settings: Calibrating) -> None:
-    others = [f"data.{key}" for name in CLASSES if name != EAS for key in (name, f"events.{name}")]
-    refuse_unused(config, "calibrate", others, "on a comparison with air showers alone")
-    if not settings.data.simulated:
-        refuse_unused(config, "calibrate", ["seed", "simulation"], "on events from files")
-    if not settings.model:
-        refuse_unused(config, "calibrate", ["device", "allow_unfamiliar"], "with model=null")
 
 
 def _load_model(settings: Calibrating, output: Path) -> "Pipeline | None":

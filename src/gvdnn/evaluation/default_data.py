@@ -8,8 +8,6 @@ from gvdnn.core.console import say
 from gvdnn.core.errors import UserError
 from gvdnn.io.settings import Reading
 from gvdnn.pipeline.folder import read_cards
-from gvdnn.pipeline.kinds import in_cascade_order
-from gvdnn.samples.sample import SIMULATOR
 
 OTHERWISE = "Name the events with data.eas= and its kin, or simulate them with data=simulated."
 
@@ -63,10 +61,12 @@ def _common_files(models: list[object]) -> TrainingFiles | None:
 
 def _training_files(model: Path) -> TrainingFiles:
     """A later stage's files take the place of an earlier one's. A card of gvdnn 0.1.0 only lists what was read."""
-    cards, found = read_cards(model), TrainingFiles({}, {})
-    for trained_on in (cards[stage].trained_on for stage in in_cascade_order(cards)):
+    found = TrainingFiles({}, {})
+    for trained_on in sorted(
+        (card.trained_on for card in read_cards(model).values()), key=lambda own: len(own.follows)
+    ):
         listed = {
-            name: about["sources"] for name, about in trained_on.samples.items() if about["sources"] != [SIMULATOR]
+            name: about["sources"] for name, about in trained_on.samples.items() if about["sources"] != ["simulator"]
         }
         if own := trained_on.files or listed:
             found = TrainingFiles(found.files | own, trained_on.reading)

@@ -19,7 +19,9 @@ def samples_of(settings: Evaluation) -> dict[str, Sample]:
         raise UserError("there are no events to evaluate on: give data.eas, data.nu_atm, data.nu_cosm or data.exp")
     samples = open_samples(names, settings, truth=True)
     if data.simulated and EAS in samples:
-        samples |= open_extras([name for name in EXTRA_BACKGROUNDS if name not in samples], settings, data.events[EAS])
+        sizes = {name: round(ratio * data.events[EAS]) for name, ratio in settings.extra_backgrounds.items()}
+        sized = settings.model_copy(update={"data": data.model_copy(update={"events": sizes | data.events})})
+        samples |= open_extras([name for name in EXTRA_BACKGROUNDS if name not in samples], sized, data.events[EAS])
     if data.simulated and MEASURED in samples and settings.pseudo_neutrinos:
         pseudo_data = settings.simulation.exp.model_copy(update=NEUTRINOS_ALONE)
         own = settings.model_copy(update={"simulation": settings.simulation.model_copy(update={"exp": pseudo_data})})
@@ -42,6 +44,8 @@ def refuse_idle_settings(config: Config, settings: Evaluation, samples: dict[str
         if is_set and not works:
             raise UserError(f"{key} has no effect without {needs}")
     if not settings.data.simulated:
-        refuse_unused(config, "evaluate", ["seed", "simulation", "pseudo_neutrinos"], "on events from files")
+        refuse_unused(
+            config, "evaluate", ["seed", "simulation", "extra_backgrounds", "pseudo_neutrinos"], "on events from files"
+        )
     if not settings.systematics.scan:
         refuse_unused(config, "evaluate", ["systematics.strengths"], "without systematics.scan")

@@ -10,7 +10,6 @@ from gvdnn.core.errors import UserError, naming_file
 from gvdnn.core.output import record_facts, write_json
 from gvdnn.core.tracking import tracked
 from gvdnn.evaluation.comparison import closing_figures
-from gvdnn.evaluation.default_data import with_default_data
 from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.inputs import refuse_idle_settings, samples_of
 from gvdnn.evaluation.names import KNOWN, MAIN_CLASSES
@@ -28,9 +27,7 @@ from gvdnn.samples.classes import EAS, MEASURED, SIGNALS
 from gvdnn.samples.sample import Sample, refuse_unmatched_exclusions
 
 
-def evaluate_models(config: Config, output: Path) -> None:
-    config = with_default_data(config)
-    settings = Evaluation.parse(config)
+def evaluate_models(settings: Evaluation, config: Config, output: Path) -> None:
     if settings.umap and not find_spec("umap"):
         raise UserError("umap=true needs umap-learn: pip install '.[umap]'")
     pipelines = {str(path): Pipeline.load(path, settings.device, settings.allow_unfamiliar) for path in settings.model}

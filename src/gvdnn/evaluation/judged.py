@@ -49,7 +49,7 @@ class JudgedSample:
             self.quality.offer(events, rows.quality, rank)
         if self.name in MAIN_CLASSES and selection_flag(NOISE_FILTER) in rows:
             self.bright.offer(events, rows[selection_flag(NOISE_FILTER)], rank)
-            self.passed.offer(events, rows.status >= Status.candidate, rank)
+            self.passed.offer(events, rows.common & (rows.status >= Status.candidate), rank)
         if self.name == KNOWN:  # those that the cascade stops first, and among them the lowest logits
             self.listed.offer(events, np.ones(len(events), bool), 1e4 * rows.status + np.nan_to_num(rows.last_logit))
         if self.name == MEASURED:

@@ -15,8 +15,8 @@ from pydantic import (
 
 from gvdnn.core.settings import Settings
 from gvdnn.core.tracking import Tracking
-from gvdnn.evaluation.names import MAIN_CLASSES
 from gvdnn.events.distortions import Distortions
+from gvdnn.samples.classes import EAS, SIGNALS
 from gvdnn.samples.settings import ClassName, Data, Files, Sampling
 
 Suppression = Annotated[float, Field(gt=1, le=1e12)]
@@ -61,7 +61,7 @@ class Systematics(Settings):
     def _can_be_scanned(self) -> Self:
         if self.scan != ["all"] and (unknown := set(self.scan) - self.strengths.keys()):
             raise ValueError(f"scan={min(unknown)} is not `all` or one of {', '.join(self.strengths)}")
-        if others := self.events.keys() - set(MAIN_CLASSES):
+        if others := self.events.keys() - {EAS, *SIGNALS}:
             raise ValueError(f"events.{min(others)} has no effect: only EAS and neutrinos are followed")
         for name, points in self.scanned.items():
             for point in points:
@@ -82,6 +82,7 @@ class Evaluation(Sampling):
     run_suppression: Suppression
     neutrino_weights: bool
     exposure: Exposure
+    extra_backgrounds: dict[ClassName, NonNegativeFloat]
     pseudo_neutrinos: NonNegativeInt
     sizes: Sizes
     candidates: NonNegativeInt

@@ -19,7 +19,7 @@ MAX_HITS = 512  # of a larger event only the brightest are looked at, since the 
 
 
 def scan_fit(events: Events) -> Array:
-    """The mask of the hits that scan-fit calls signal. In an event where it finds no track, it keeps none."""
+    """Mark the hits that scan-fit calls signal. In an event where it finds no track, it keeps none."""
     mask, hits, grid = np.zeros(events.offsets[-1], bool), space_time(events), sky(GRID_STEP)
     for event in np.flatnonzero(events.n_hits >= MIN_CAUSAL):  # a scan takes a thousand times as long as this loop
         start, stop = events.offsets[event : event + 2]
@@ -42,7 +42,7 @@ def _near_largest(cliques: Array, least: int, within: int) -> Array:
 
 @kernel
 def _causal_cliques(hits: Array) -> Array:
-    """(hits, hits): for each hit a clique that holds it, of hits that one muon's light could connect."""
+    """Return (hits, hits): for each hit a clique that holds it, of hits that one muon's light could connect."""
     n = len(hits)
     linked = np.ones((n, n), np.bool_)
     for i in range(n):
@@ -59,7 +59,7 @@ def _causal_cliques(hits: Array) -> Array:
 
 @kernel
 def _aligned_cliques(hits: Array, directions: Array) -> Array:
-    """(directions, hits): for each direction a clique of hits that a muon along it could have caused."""
+    """Return (directions, hits): for each direction a clique of hits that a muon along it could have caused."""
     n = len(hits)
     linked, missing = np.ones((n, n), np.bool_), np.empty(n, np.int32)
     cliques = np.ones((len(directions), n), np.bool_)

@@ -20,7 +20,7 @@ SEEDS = 40  # the best of them are fitted in full; with 10, one fit in twenty en
 
 
 def sky(step: float) -> Array:
-    """(directions, 3) unit vectors about `step` degrees apart, on a Fibonacci spiral."""
+    """Return (directions, 3) unit vectors about `step` degrees apart, on a Fibonacci spiral."""
     n = round(4 * math.pi / math.radians(step) ** 2)
     cos, azimuth = 1 - (2 * np.arange(n) + 1) / n, np.arange(n) * math.pi * (3 - math.sqrt(5))
     return unit_vectors(np.degrees(np.arccos(cos)), np.degrees(azimuth))
@@ -32,7 +32,7 @@ def unit_vectors(zenith: Array, azimuth: Array) -> Array:
 
 
 def angles_of(tracks: Array) -> tuple[Array, Array]:
-    """Zenith and azimuth of the direction of motion, in degrees."""
+    """Return the zenith and azimuth of the direction of motion, in degrees."""
     x, y, z = tracks[:, :3].T
     return np.degrees(np.arctan2(np.hypot(x, y), z)), np.degrees(np.arctan2(y, x)) % 360
 
@@ -42,7 +42,7 @@ def space_time(events: Events) -> Array:
 
 
 def fit_tracks(events: Events) -> Array:
-    """(events, 7): the track through all hits of each event, or NaN where it has too few."""
+    """Return (events, 7): the track through all hits of each event, or NaN where it has too few."""
     tracks, hits, seeds = np.full((len(events), 7), np.nan), space_time(events), sky(SEED_STEP)
     for event in np.flatnonzero(events.n_hits >= MIN_HITS):  # a fit takes a thousand times as long as this loop
         own = hits[events.offsets[event] : events.offsets[event + 1]]
@@ -54,7 +54,7 @@ def fit_tracks(events: Events) -> Array:
 
 @kernel
 def fit_positions(hits: Array, chosen: Array, directions: Array, scale: float) -> tuple[Array, Array]:
-    """For each direction, the track along it that best fits the hits marked in its row of `chosen`, and its loss."""
+    """Return for each direction the track along it that best fits the hits in its row of `chosen`, and its loss."""
     tracks, losses = np.zeros((len(directions), 7)), np.empty(len(directions))
     own = np.empty_like(hits)
     for row in range(len(directions)):
@@ -127,7 +127,7 @@ def _shift(track: Array, at: int, u: float, v: float, ux: float, uy: float, vx: 
 
 @kernel
 def _solve(system: Array) -> None:
-    """Normal equations, damped, with the right side in the last column, where the solution ends up.
+    """Solve damped normal equations. Their right side is in the last column, where the solution ends up.
 
     LAPACK's overhead on so small a system would be most of a fit's time.
     """

@@ -25,6 +25,7 @@ eas_suppression:
     hits: 0.1  # which of the attended hits are signal
   domain_batch_size: 16  # measured events in a step, and as many of Monte Carlo
   domain_classifier: [32, 16]
+  gpu_batch_factor: 4  # on a GPU, both batch sizes are multiplied by this, and lr by its root
 
 noise_filter:
   architecture:
@@ -43,6 +44,7 @@ noise_filter:
   side_tasks: null
   domain_batch_size: 4
   domain_classifier: [32]
+  gpu_batch_factor: 4
 
 nu_selection:
   architecture:
@@ -61,3 +63,4 @@ nu_selection:
   side_tasks: *side_tasks
   domain_batch_size: 16
   domain_classifier: [32, 16]
+  gpu_batch_factor: 4

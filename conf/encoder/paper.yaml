@@ -27,6 +27,7 @@ eas_suppression: &event_stage
   side_tasks: null
   domain_batch_size: 256
   domain_classifier: [32, 16]
+  gpu_batch_factor: 1
 
 noise_filter:
   architecture:
@@ -50,5 +51,6 @@ noise_filter:
   side_tasks: null
   domain_batch_size: 128
   domain_classifier: [128]
+  gpu_batch_factor: 1
 
 nu_selection: *event_stage

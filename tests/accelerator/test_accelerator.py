@@ -30,6 +30,10 @@ def test_a_training_step_stays_within_its_launches_and_waits_once_at_most(counts
     assert sum(logged["waits"].values()) <= 4, logged["waits"]  # also the losses, and Lightning's two learning rates
 
 
+def test_a_gpu_takes_larger_batches(counts):
+    assert [stage["step"]["events"] for stage in counts["training"].values()] == [4 * 288, 4 * 104, 4 * 288]
+
+
 @pytest.mark.parametrize("stage", LAUNCHES)
 def test_scoring_gives_the_cpus_scores_within_its_launches_and_waits(counts, stage):
     chunk = counts["scoring"][stage]

@@ -143,7 +143,8 @@ def joined(parts: list[Tensor], dim: int = 0) -> Tensor:
 def nonzero(values: Tensor) -> Tensor:
     """Return the places of the values that are not 0, of which there is at least one. NaN counts."""
     index = values.nonzero()[:, 0]
-    torch._check(index.shape[0] > 0)  # for the export, which cannot know it
+    if torch.compiler.is_exporting():  # it cannot know that; elsewhere the check would take a second to import
+        torch._check(index.shape[0] > 0)
     return index
 
 

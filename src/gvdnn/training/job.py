@@ -46,7 +46,7 @@ def train_stages(training: Training, config: Config, output: Path) -> float:
         record_facts(output, device=f"{training.trainer.devices} times {describe(device)}")
         return on_all_devices(partial(train_stages, training, config, output), device, training.trainer.devices)
 
-    plans = plans_of(training)
+    plans = plans_of(training, on_gpu=device.type != "cpu")
     classes = _classes(training, plans)
     stages, starts = upstream_stages(training, plans[0]), starting_stages(training, plans)
     calibration = None
@@ -61,6 +61,7 @@ def train_stages(training: Training, config: Config, output: Path) -> float:
             say("There are no measured events, so training runs without domain adaptation.")
         inputs = {f"sample {name}": splits.fingerprint for name, splits in samples.items()}
         inputs |= {f"model for {name}": stage.identity for name, stage in (*stages.items(), *starts.items())}
+        inputs |= {f"batch size of {plan.name} on this device": str(plan.recipe.batch_size) for plan in plans}
         _refuse_changes(inputs := inputs | {"number of processes": str(ranks.count())}, output)
         with tracked(training.logger, output, config) as tracker:
             if ranks.is_first():

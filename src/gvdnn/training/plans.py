@@ -42,7 +42,7 @@ class Plan:
         return MODULES[self.name](self.settings, self.recipe, self.steps)
 
 
-def plan_of(training: Training, name: str) -> Plan:
+def plan_of(training: Training, name: str, on_gpu: bool = False) -> Plan:
     """Check one stage's settings. A top-level lambda takes the place of its own."""
     module_type, trainer = MODULES[name], training.trainer
     if name not in training.stages or name not in training.encoder:
@@ -51,15 +51,17 @@ def plan_of(training: Training, name: str) -> Plan:
     if training.da.max_lambda is not None:
         adaptation = settings.da.model_copy(update={"max_lambda": training.da.max_lambda})
         settings = settings.model_copy(update={"da": adaptation})
+    if on_gpu:
+        recipe = recipe.for_gpu()
     module_type.check(settings, recipe)
     events_per_step = ranks.count() * trainer.accumulate_grad_batches * recipe.batch_size
     return Plan(name, settings, recipe, trainer.max_steps or -(-settings.events // events_per_step))
 
 
-def plans_of(training: Training) -> list[Plan]:
+def plans_of(training: Training, on_gpu: bool = False) -> list[Plan]:
     """Return the stages to train, in order. The settings of the others are checked too."""
     configured = in_cascade_order({*training.stages, *training.encoder} - {"anais"})
-    plans = {name: plan_of(training, name) for name in configured}
+    plans = {name: plan_of(training, name, on_gpu) for name in configured}
     if training.stage == "all":
         return list(plans.values())
     plan = plans[training.stage]

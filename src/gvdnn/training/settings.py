@@ -93,6 +93,14 @@ class Recipe(Settings):
     side_tasks: SideTasks | None
     domain_batch_size: PositiveInt
     domain_classifier: tuple[PositiveInt, ...]
+    gpu_batch_factor: PositiveInt = Field(1, exclude=True)  # a card holds the sizes and the rate that were used
+
+    def for_gpu(self) -> Self:
+        """Return the recipe with larger batches. They take fewer steps, so the rate rises as their root."""
+        factor = self.gpu_batch_factor
+        sizes = {"batch_size": factor * self.batch_size, "domain_batch_size": factor * self.domain_batch_size}
+        optimizer = self.optimizer.model_copy(update={"lr": factor**0.5 * self.optimizer.lr})
+        return self.model_copy(update=sizes | {"optimizer": optimizer, "gpu_batch_factor": 1})
 
 
 class SharedAdaptation(Settings):

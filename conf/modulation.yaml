@@ -20,7 +20,7 @@ phase: 152.5  # the day of the maximum, counted from 1 January
 # Together these follow anything from short-lived activation to tritium (6,500 days) and lead-210.
 background: {lifetimes: [100.0, 1000.0, 6500.0], degree: 0}
 other_backgrounds:  # the fit is repeated with each, to show how far the amplitude moves
-  - {lifetimes: [100.0, 500.0, 3000.0], degree: null}
+  - {lifetimes: [100.0, 500.0, 3000.0], degree: 0}
   - {lifetimes: [100.0, 500.0, 3000.0], degree: 1}
   - {lifetimes: [1500.0], degree: 0}
   - {lifetimes: [], degree: 3}

@@ -1,7 +1,7 @@
 """Does `gvdnn modulation` recover a signal, and does a seasonal drift of the gain fake one?
 
 Years of waveforms would take too long, so the toy experiments are binned. How a change of the gain moves the accepted
-rate is measured first, on the same simulated events at two gains. It takes about four minutes.
+rate is measured first, on the same simulated events at two gains. It takes about two minutes.
 
 python studies/anais_modulation.py <model>
 """

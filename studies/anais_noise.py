@@ -1,10 +1,12 @@
 """Does the gain of the extra features survive a change of the noise model?
 
 Each row trains afresh, and counts the noise that passes at 1-2 keV at the paper's BDT's efficiency, in blank events
-that nothing was trained or tuned on. It takes about 45 s a row.
+that nothing was trained or tuned on. It takes about a minute a row.
 
-python studies/anais_noise.py
+python studies/anais_noise.py [<change> ...]
 """
+
+import sys
 
 import gvdnn
 from gvdnn.anais.simulation.simulator import RUNS
@@ -26,7 +28,8 @@ CHANGES = {
 SEED = 3
 
 rows = []
-for change, overrides in CHANGES.items():
+for change in sys.argv[1:] or CHANGES:
+    overrides = CHANGES[change]
     config = gvdnn.configure("train", "stage=anais", *(f"stage.simulator.{override}" for override in overrides))
     stage = Stage.parse(config["stages"]["anais"])
     study = run_study({run: simulate_sample(run, stage, SEED) for run in RUNS}, stage, SEED)

@@ -184,7 +184,7 @@ def assert_hits(events, hits, stage):
 def test_an_entry_for_each_trigger_gives_the_modules_that_were_hit(stage, hits, read, tmp_path, layout):
     traces = np.rint(np.random.default_rng(0).normal(15000, 3, (40, 3, 2, 2520))).astype(np.int16)
     traces[hits.event, hits.detector] = np.stack([hits.pmt0, hits.pmt1], axis=1)
-    columns, names = {"wf": traces.reshape(40, 6, -1)}, {"pmt0": "wf[{channel}]", "pmt1": "wf[{channel}]"}
+    columns, names = {"wf": traces}, {"pmt0": "wf[{module}][0]", "pmt1": "wf[{module}][1]"}
     if layout == "branches":
         columns = {f"ch{channel:02d}": traces[:, channel // 2, channel % 2] for channel in range(6)}
         names = dict.fromkeys(names, "ch{channel:02d}")

@@ -58,7 +58,7 @@ def test_training_on_simulated_files_equals_training_on_the_simulator(run, no_pa
         ("stage.physics.bins=[1,2,5]", "from one edge of bins"),
         ("data.neutron=a.root", "needs data.blank and data.background"),
         ("trainer.max_steps=3", "trainer.max_steps has no effect with stage=anais"),
-        ("data.events.eas=3", "data.events has no effect"),
+        ("data.events.eas=3", "data.events.eas has no effect"),
         ("stage.live_days=3", "live_days has no effect on the simulator"),
         ("stage.baseline.threshold=0.2", "threshold goes with tmva"),
     ],
@@ -101,7 +101,11 @@ def test_a_sweep_on_feature_tables_runs_without_torch(samples, records, run, tmp
     for name, sample in samples.items():
         pd.DataFrame(sample.events.only(*TABLE)).to_parquet(tmp_path / f"<b>{name}.parquet")
     arguments = [f"data.{name}=<b>{name}.parquet" for name in samples]
-    script = "import sys; from gvdnn.train import main; main(); assert 'torch' not in sys.modules"
+    script = (
+        "import sys; from gvdnn.train import main; from gvdnn.reports.page import Page, Plot\n"
+        "Plot.as_uri, Page.plots = lambda plot: '', []  # the figures are made, but rendering them takes long\n"
+        "main(); assert 'torch' not in sys.modules"
+    )
     command = [sys.executable, "-c", script, "-m", "stage=anais", "stage.classifier=adaboost,xgboost", "output=sweep"]
     result = subprocess.run([*command, *arguments], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

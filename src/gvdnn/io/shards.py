@@ -16,7 +16,9 @@ def write_shards(tables: Iterable[pa.Table], output: Path, prefix: str = "part")
 
     def write(table: pa.Table) -> None:
         paths.append(output / f"{prefix}-{len(paths):05d}.parquet")
-        write_parquet(table, paths[-1])
+        # Scores and features hardly repeat, and building dictionaries for them would take half of the writing time.
+        repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
+        write_parquet(table, paths[-1], use_dictionary=repeating)
 
     waiting = None
     for table in tables:

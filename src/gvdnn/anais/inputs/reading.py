@@ -29,7 +29,7 @@ from gvdnn.io.part import EVERYTHING, Part
 from gvdnn.io.sources import Listing, Source, Sources, find
 from gvdnn.io.table_part import TablePart
 
-RECORDS, ROWS = 2048, 100_000  # in a chunk of waveforms, and of a feature table
+RECORDS, ROWS = 4096, 100_000  # in a chunk of waveforms, and of a feature table
 
 Records = Part[list[Columns]]  # a chunk has one item for each module that an entry holds
 

@@ -136,6 +136,8 @@ def _selected(folders: Sequence[Path], settings: Modulation) -> Iterator[pd.Data
 def _while_live(time: Array, intervals: Intervals, module: int) -> Array:
     """Return the times that lie within the intervals. Live time without events means that a run is missing."""
     time = np.sort(time[intervals.holding(time) >= 0])
+    if not len(time):
+        raise UserError(f"module {module} has no events in its live times; a column detector gives each module its own")
     seconds, _ = intervals.binned(np.concatenate([intervals.start[:1], time, intervals.stop[-1:]]))
     gaps = seconds * len(time) / seconds.sum()  # the events that are expected from one to the next
     if gaps.max() > MIN_EXPECTED:

@@ -113,7 +113,10 @@ def _maximise_likelihood(design: sparse.csr_array, counts: Array, start: Array) 
     def gradient(step: Array) -> Array:
         return np.asarray(2 * (transposed @ (1 - counts / expected(step))))
 
-    minuit = Minuit(cost, np.zeros(len(start)), grad=gradient)
+    def hessian(step: Array) -> Array:
+        return np.asarray(2 * (transposed * (counts / expected(step) ** 2) @ design).toarray())
+
+    minuit = Minuit(cost, np.zeros(len(start)), grad=gradient, hessian=hessian)
     minuit.errors, minuit.tol = 1.0, 0.01
     minuit.migrad()
     minuit.hesse()

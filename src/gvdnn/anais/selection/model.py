@@ -17,7 +17,7 @@ from gvdnn.anais.selection.cuts import RMS, after_veto, quiet, single_hit
 from gvdnn.anais.selection.keys import is_among, keys_of
 from gvdnn.anais.status import Status, mark
 from gvdnn.anais.waveforms.calibration import count_photoelectrons, energy_of, fixed_charges
-from gvdnn.anais.waveforms.gains import Gains, joined
+from gvdnn.anais.waveforms.gains import Gains, joined, of_modules_only
 from gvdnn.core.errors import UserError, naming_file
 from gvdnn.core.output import write_json
 from gvdnn.events.table import Array, Columns
@@ -84,8 +84,8 @@ class Model:
             check_energy(events)
 
     def calibrate(self, sums: Iterable[Array]) -> Gains | None:
-        """Return the charges by period from the input's `daily_sums`, or None if it has no waveforms."""
-        total = joined(sums)
+        """Return the charges by period from the input's `daily_sums`, or None if it has no waveforms of ours."""
+        total = of_modules_only(joined(sums), self.card.grid.modules)
         return Gains.measure(total, self.card.periods, self.card.photoelectron) if len(total) else None
 
     def judge(self, events: Columns, gains: Gains | None) -> Columns:

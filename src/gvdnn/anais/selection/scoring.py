@@ -148,13 +148,14 @@ class Judging(Scorer[Records, FilterSummary]):
 
     def summarise(self, scored: Scored) -> FilterSummary:
         card, n_waveforms = self.measuring.card, sum(notes["n_waveforms"] for notes in scored.notes)
+        is_simulated = any(notes["simulated"] for notes in scored.notes)
         if self.gains:
-            _write_gains(self.gains, scored.output)
+            _write_gains(self.gains, scored.output, is_simulated)
         return FilterSummary(
             statuses=total_of(notes["statuses"] for notes in scored.notes),
             failed=dict(scored.failures),
             acceptance=Acceptance(card.bins, card.efficiencies, card.mass),
-            simulated=card.simulated or any(notes["simulated"] for notes in scored.notes),
+            simulated=card.simulated or is_simulated,
             fixed_gain_events=round(n_waveforms * (self.gains.unfollowed_share() if self.gains else 1)),
         )
 
@@ -197,7 +198,7 @@ def _is_whole(path: Path) -> bool:
         return False
 
 
-def _write_gains(gains: Gains, output: Path) -> None:
+def _write_gains(gains: Gains, output: Path, is_simulated: bool) -> None:
     with atomic(output / GAINS) as partial:
         gains.as_table().to_csv(partial, index=False)
     if gains.has_periods:
@@ -205,4 +206,5 @@ def _write_gains(gains: Gains, output: Path) -> None:
         from gvdnn.reports.page import Page, Section
 
         sections = [Section("Gain, baseline and trigger time", stability_blocks(gains))]
-        Page("Stability of the modules", sections, notices=[gains.describe()]).write(output / STABILITY)
+        page = Page("Stability of the modules", sections, notices=[gains.describe()], simulated=is_simulated)
+        page.write(output / STABILITY)

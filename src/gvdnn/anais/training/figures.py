@@ -2,7 +2,6 @@
 
 from itertools import pairwise
 
-import mplhep
 import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
@@ -101,10 +100,9 @@ def features_against_energy(study: Study) -> Figure:
         }
         for axis, (label, (values, limits)) in zip(axes[3 * row :], features.items(), strict=False):
             counts, *edges = np.histogram2d(events.energy, values, 60, [(1, 10), limits])
-            colours = LogNorm(1, max(counts.max(), 10))
-            mplhep.hist2dplot(counts, *edges, ax=axis, norm=colours, cbar=False, flow=None, rasterized=True)
+            mesh = axis.pcolormesh(*edges, counts.T, norm=LogNorm(1, max(counts.max(), 10)), rasterized=True)
             axis.set(title=SAMPLES[run], ylabel=label)
-            figure.colorbar(axis.collections[0], ax=axis, label="events" if label == "Asynphe" else None)
+            figure.colorbar(mesh, ax=axis, label="events" if label == "Asynphe" else None)
     figure.supxlabel("energy, keV", size="medium")
     return figure
 

@@ -66,15 +66,15 @@ def _refuse_unused(config: Config, stage: Stage, training: Training) -> None:
     data = config["data"]
     unused = [key for key in config if key not in ("stage", "stages", "data", "cache", *Training.model_fields)]
     unused += [f"stages.{name}" for name in config["stages"] if name != "anais"]
-    refuse_unused(config, "train", unused, "with stage=anais")
-    default = compose("train", [] if data["simulated"] else ["data=files"])["data"]
-    if changed := [key for key in data if key not in RUNS and data[key] != default.get(key)]:
-        raise UserError(f"data.{changed[0]} has no effect with stage=anais")
+    refuse_unused(config, "train", [*unused, "data"] if data["simulated"] else unused, "with stage=anais")
     if training.logger.other_loggers:
         raise UserError("stage=anais does not run on Lightning, so W&B is its only logger")
     if data["simulated"]:
         refuse_unused(config, "train", ["exclude", *(f"stages.anais.{key}" for key in FILE_KEYS)], "on the simulator")
     else:
+        default = compose("train", ["data=files"])["data"]
+        if changed := [key for key in data if key not in RUNS and data[key] != default.get(key)]:
+            raise UserError(f"data.{changed[0]} has no effect with stage=anais")
         refuse_unused(config, "train", [f"stages.anais.{key}" for key in SIMULATOR_KEYS], "on files")
     if stage.baseline.is_given:
         refuse_unused(config, "train", ["stages.anais.old_cuts"], "with a baseline of your own")

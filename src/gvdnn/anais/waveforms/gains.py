@@ -43,6 +43,10 @@ def joined(sums: Iterable[Array]) -> Array:
     return _by_key(keys, terms)
 
 
+def of_modules_only(sums: Array, modules: Array) -> Array:
+    return np.asarray(sums[np.isin(sums[:, 0] // DAYS_IN_KEY, modules)])
+
+
 def _keys(events: Columns) -> Array:
     """Number the events by module and day. An event without a date has the day 0."""
     day = np.where(is_date(events.time), events.time / DAY, 0).astype(np.int64) if "time" in events else 0
@@ -121,7 +125,7 @@ class Gains:
 
     def unfollowed_share(self) -> float:
         """Return the fraction of events whose charges cannot follow a seasonal drift."""
-        table = self.table.dropna(subset="charge0")
+        table = self.table
         follows = table["measured"] & (table["last_day"] - table["first_day"] < MAX_DAYS)
         return float(table["events"][~follows].sum() / max(table["events"].sum(), 1))
 
@@ -131,9 +135,9 @@ class Gains:
         measured, days = table[table["measured"]], table["last_day"] - table["first_day"] + 1
         sentences = []
         if days[measured.index].notna().any():
+            typical = days[measured.index].median()
             sentences.append(
-                f"The photoelectron charge was measured in up to {measured['detector'].value_counts().max()} periods "
-                f"for each module, of typically {days[measured.index].median():.0f} days."
+                f"The photoelectron charge was measured by period, of typically {typical:.0f} days of data."
             )
         elif len(measured):
             sentences.append(

@@ -241,14 +241,13 @@ def _single(once: Array, baseline: float, trigger: int, peaks: Array, rules: _Ru
 @kernel
 def _find_pulse(first: Array, second: Array, baseline: float, samples: int, rules: _Rules) -> int:
     """Return the sample from which to look for the trigger, which passes over noise long before the pulse."""
-    width, richest = rules.stretch, 0.0
-    for start in range(rules.baseline, samples - width, STRIDE):
-        richest = max(
-            richest, _charge(first, baseline, start, start + width) + _charge(second, 0, start, start + width)
-        )
-    for start in range(rules.baseline, samples - width, STRIDE):
-        charge = _charge(first, baseline, start, start + width) + _charge(second, 0, start, start + width)
-        if charge >= STRETCH_SHARE * richest:
+    width, richest = rules.stretch, -np.inf
+    starts = range(rules.baseline, samples - width, STRIDE)
+    for start in starts:
+        richest = max(richest, first[start + width] - first[start] + second[start + width] - second[start])
+    enough = baseline * width + STRETCH_SHARE * (richest - baseline * width)
+    for start in starts:
+        if first[start + width] - first[start] + second[start + width] - second[start] >= enough:
             return start
     return rules.baseline
 

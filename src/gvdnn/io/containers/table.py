@@ -48,6 +48,9 @@ class Chunk:
 def as_numbers(column: ak.Array, name: str) -> Array:
     if column.ndim != 1:
         raise UserError(f"column {name} holds a list per event, where one number is needed, such as {name}[0]")
+    flat = column.layout.content if isinstance(column.layout, ak.contents.UnmaskedArray) else column.layout
+    if flat.is_numpy and flat.dtype.kind in "iuf":  # the way through Arrow takes 0.3 ms, which a small file feels
+        return np.asarray(flat.data)
     values = ak.to_arrow(column, extensionarray=False)
     if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
         values = parse_numbers(values, name)

@@ -1,11 +1,7 @@
 """The report's figures against counts by hand."""
 
-from copy import deepcopy
-from dataclasses import replace
-
 import numpy as np
 import pytest
-import torch
 from scipy.special import expit
 from scipy.stats import linregress, wasserstein_distance
 from support import simulated
@@ -19,6 +15,7 @@ from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.headlines import headlines
 from gvdnn.evaluation.reservoir import Reservoir
 from gvdnn.events.prepare import prepare
+from gvdnn.pipeline.stage import Stage
 from gvdnn.statistics.estimates import Proportion
 
 
@@ -113,14 +110,19 @@ def test_directions_are_fitted_to_the_neutrinos_that_pass(pipeline, files, evalu
     assert found["true"].median_degrees.value < 4
 
 
+class HalvedStage(Stage):
+    def score(self, events):
+        scores = super().score(events).copy()
+        scores[:, 0] /= 2
+        return scores
+
+
 def test_halving_all_logits_changes_no_comparison(results, pipeline, files, evaluated):
     stages = {}
     for name, stage in pipeline.stages.items():
-        network, threshold = deepcopy(stage.network), stage.card.threshold
-        scale = torch.tensor([0.5, 1] if name == "noise_filter" else 0.5)
-        network.register_forward_hook(lambda _, __, out, scale=scale: out._replace(scores=out.scores * scale))
+        threshold = stage.card.threshold
         card = stage.card.model_copy(update={"threshold": threshold.model_copy(update={"logit": threshold.logit / 2})})
-        stages[name] = replace(stage, network=network, card=card)
+        stages[name] = HalvedStage(card, stage.network, stage.seen)
     halved = evaluated(Pipeline(stages), *files.keys, "exposure.rates_hz.nu_cosm=1e-3").models["model"]
     texts = [{figure.name: figure.text for figure in closing_figures(found)} for found in (results, halved)]
     assert len(texts[0]) > 20

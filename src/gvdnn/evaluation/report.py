@@ -67,8 +67,13 @@ def notices(results: Results) -> Iterator[str]:
     elif any(stage.trained_on.simulated for found in models.values() for stage in found.stages.values()):
         yield SIMULATED_MODEL
     flows = next(iter(models.values())).cut_flow
-    if flows.per_day and any(samples[name].simulated for name in flows.rates_from_live_time):
-        yield "Events a day are for one cluster, at the simulator's rates of triggers. exposure.rates_hz sets others."
+    own_rates = [label_of(name) for name in flows.rates_from_live_time if samples[name].simulated]
+    if flows.per_day and own_rates:
+        which = "" if len(own_rates) == len(flows.per_day.triggers) else f" of {', '.join(own_rates)}"
+        yield (
+            f"Events a day are for one cluster, at the simulator's rates of triggers{which}. "
+            "exposure.rates_hz sets others."
+        )
     for name, found in models.items():
         if found.calibration:
             yield f"For {name}, Monte Carlo is calibrated with {found.calibration}."

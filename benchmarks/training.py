@@ -1,4 +1,4 @@
-"""A training run's own memory, and the share of each stage's steps that goes into making batches.
+"""A training run's own memory, and how busy the thread is that makes its batches ahead.
 
 python benchmarks/training.py <the settings of gvdnn train>
 
@@ -14,13 +14,13 @@ from gvdnn.train import main
 from gvdnn.training.batches import Batch, Batches
 
 make_batch = Batches.__getitem__
-steps: dict[Batches, list[tuple[float, float, float]]] = defaultdict(list)  # start, time taken, GB
+steps: dict[Batches, list[tuple[float, float, float]]] = defaultdict(list)  # start, CPU time, GB
 
 
 def timed(batches: Batches, step: int) -> Batch:
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.thread_time()
     batch = make_batch(batches, step)
-    taken = time.perf_counter() - start
+    taken = time.thread_time() - cpu_start
     steps[batches].append(
         (start, taken, int(re.findall(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1e6)
     )

@@ -20,13 +20,16 @@ from pretend import DEVICE, LEDGER
 import gvdnn
 from gvdnn.events.detector import Detector
 from gvdnn.events.table import Events
+from gvdnn.networks.architecture import Architecture
+from gvdnn.pipeline.scores import score
+from gvdnn.pipeline.stage import build_network
 from gvdnn.simulation.samples import simulate
 from gvdnn.simulation.settings import Simulation
 
 SETTINGS = (
     *("data.events.eas=1000", "data.events.nu_atm=500", "data.events.nu_cosm=500", "data.events.exp=500"),
     *("trainer.max_steps=4", "trainer.log_every_n_steps=3", "trainer.validations=1", "trainer.validation_events=100"),
-    "logger=none",
+    *("init.model=pretrained", "logger=none"),
 )
 PLAIN_STEP, LOGGED_STEP = 1, 2  # the first also makes the optimiser's state
 
@@ -87,15 +90,19 @@ def training(overrides):
 
 
 def scoring():
-    """Count each stage of the pretrained model on one chunk, and compare its scores with the CPU's."""
+    """Count one chunk in each pretrained stage and each published network, and compare its scores with the CPU's."""
     simulation = Simulation.parse(gvdnn.configure("train")["simulation"])
-    events = Events.concatenate(list(simulate("nu_cosm", 300, 0, Detector.named("baikal"), simulation)))
+    events = Events.concatenate(list(simulate("nu_cosm", 50, 0, Detector.named("baikal"), simulation)))
+    networks = {name: stage.network for name, stage in gvdnn.Pipeline.load("pretrained", "cpu").stages.items()}
+    paper = gvdnn.configure("train", "encoder=paper")["encoder"]
+    for name in ("eas_suppression", "noise_filter"):
+        networks[f"paper's {name}"] = build_network(name, Architecture.parse(paper[name]["architecture"]))
     counts, LEDGER.part = {}, "scoring"
-    for name, stage in gvdnn.Pipeline.load("pretrained", "cpu").stages.items():
-        expected = stage.score(events)
-        stage.network.to(DEVICE)
+    for name, network in networks.items():
+        expected = score(network, events)
+        network.to(DEVICE)
         LEDGER.clear()
-        scores = stage.score(events)
+        scores = score(network, events)
         counts[name] = read_ledger() | {"difference": float(np.max(abs(scores - expected) / (1 + abs(expected))))}
     return counts
 
@@ -125,6 +132,6 @@ def mistakes():
 if __name__ == "__main__":
     torch.set_num_threads(1)
     with contextlib.redirect_stdout(sys.stderr):
-        found = {"training": training(sys.argv[1:] or ["init.model=pretrained"]), "scoring": scoring()}
+        found = {"training": training(sys.argv[1:]), "scoring": scoring()}
     found |= {"operators": sorted(LEDGER.operators), "in_float64": sorted(LEDGER.in_float64)}
     print(json.dumps(found | {"mistakes": mistakes()}))

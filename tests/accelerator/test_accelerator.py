@@ -9,23 +9,29 @@ from pathlib import Path
 import pytest
 import yaml
 
-HERE = Path(__file__).parent
-# The most launches in a training step, and in scoring one chunk.
-LAUNCHES = {"eas_suppression": (565, 250), "noise_filter": (450, 185), "nu_selection": (440, 165)}
+STEP_LAUNCHES = {"eas_suppression": 560, "noise_filter": 445, "nu_selection": 435}
+SCORING_LAUNCHES = {
+    "eas_suppression": 240,
+    "noise_filter": 180,
+    "nu_selection": 160,
+    "paper's eas_suppression": 120,
+    "paper's noise_filter": 105,
+}
 
 
 @pytest.fixture(scope="module")
 def counts():
-    result = subprocess.run([sys.executable, HERE / "counts.py"], capture_output=True, text=True)
+    command = [sys.executable, Path(__file__).with_name("counts.py"), "data.extra_backgrounds=false"]
+    result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
 
 
-@pytest.mark.parametrize("stage", LAUNCHES)
+@pytest.mark.parametrize("stage", STEP_LAUNCHES)
 def test_a_training_step_stays_within_its_launches_and_waits_once_at_most(counts, stage):
     step, logged = counts["training"][stage]["step"], counts["training"][stage]["logged step"]
     assert step["by_part"].keys() == {"embedding", "attention", "losses", "backward", "optimiser"}
-    assert step["launches"] <= LAUNCHES[stage][0]
+    assert step["launches"] <= STEP_LAUNCHES[stage]
     assert sum(step["waits"].values()) <= 1, step["waits"]
     assert sum(logged["waits"].values()) <= 4, logged["waits"]  # also the losses, and Lightning's two learning rates
 
@@ -34,11 +40,12 @@ def test_a_gpu_takes_larger_batches(counts):
     assert [stage["step"]["events"] for stage in counts["training"].values()] == [4 * 288, 4 * 104, 4 * 288]
 
 
-@pytest.mark.parametrize("stage", LAUNCHES)
+@pytest.mark.parametrize("stage", SCORING_LAUNCHES)
 def test_scoring_gives_the_cpus_scores_within_its_launches_and_waits(counts, stage):
     chunk = counts["scoring"][stage]
     assert chunk["difference"] < 1e-4
-    assert 0 < chunk["launches"] <= LAUNCHES[stage][1]
+    assert 0 < chunk["launches"] <= SCORING_LAUNCHES[stage]
+    # The gate's verdicts come to the host in between.
     assert 1 <= sum(chunk["waits"].values()) <= (7 if stage == "eas_suppression" else 2), chunk["waits"]
 
 

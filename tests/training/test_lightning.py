@@ -10,6 +10,7 @@ from training.cases import QUICK, STAGES, card, log_of, settings_of, train
 
 import gvdnn
 from gvdnn.networks.ragged import Ragged
+from gvdnn.training.optimizers import build_optimizer
 from gvdnn.training.plans import plan_of
 from gvdnn.training.stages import MODULES
 
@@ -34,6 +35,14 @@ def test_a_released_checkpoint_loads_once_it_is_given_the_settings_that_it_lacks
     stored = torch.load(path, weights_only=True)["state_dict"]
     assert module.state_dict().keys() == stored.keys()
     assert all(torch.equal(tensor, stored[name]) for name, tensor in module.state_dict().items())
+
+    optimizer = build_optimizer(module, module.recipe.optimizer, fused=True)
+    optimizer.load_state_dict(torch.load(path, weights_only=True)["optimizer_states"][0])
+    matrix = module.network.encoder.blocks[0].project_in.weight
+    matrix.grad, momentum = torch.zeros_like(matrix), optimizer.state[matrix]["momentum_buffer"].clone()
+    optimizer.step()
+    assert momentum.any()
+    torch.testing.assert_close(optimizer.state[matrix]["momentum_buffer"], 0.95 * momentum, atol=0, rtol=1e-5)
 
 
 def test_callbacks_loggers_and_trainer_arguments_reach_lightning(tmp_path):

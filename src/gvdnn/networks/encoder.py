@@ -53,9 +53,10 @@ class Block(nn.Module):
         else:  # each hit also learns where the hits that it attends to lie
             by_head = projected.view(n_tokens, 3 * heads, size).transpose(0, 1).contiguous()
             query, key, value = by_head.view(3, -1, length, size).unbind()
-            attention = torch.baddbmm(bias, query, key.mT, alpha=size**-0.5).softmax(-1)
-            of_tokens = torch.bmm(attention, value).view(heads, n_tokens, size).transpose(0, 1)
-            of_pairs = torch.bmm(attention.view(heads, n_tokens, length).transpose(0, 1), pairs)
+            logits = torch.baddbmm(bias, query, key.mT, alpha=size**-0.5)
+            attention = logits.view(heads, n_tokens, length).softmax(-1)
+            of_pairs = torch.bmm(attention.transpose(0, 1), pairs)
+            of_tokens = torch.bmm(attention.view_as(logits), value).view(heads, n_tokens, size).transpose(0, 1)
             attended = torch.cat([of_tokens, of_pairs], dim=-1)
         mixed: Tensor = self.project_out(attended.reshape(n_tokens, -1))
         return mixed

@@ -47,15 +47,14 @@ class Coincidences(nn.Module):
         around = pad(columns, (NEIGHBOURS, NEIGHBOURS)).unfold(1, 2 * NEIGHBOURS + 1, 1).mT  # (6, neighbours, hits)
         # Left to itself, torch would lay the result out with the few neighbours innermost, which is slow.
         path, dx, dy, dz, dw = torch.sub(around[1:], columns[1:, None], out=columns.new_empty(around[1:].shape))
-        square = (dx * dx).addcmul_(dy, dy).addcmul_(dz, dz).addcmul_(dw, dw).clamp_(min=1)
-        inverse = square.rsqrt()
-        dr = square.mul_(inverse)
+        dr = (dx * dx).addcmul_(dy, dy).addcmul_(dz, dz).addcmul_(dw, dw).clamp_(min=1).sqrt_()
         causal = (dr - path.abs()).div_(SLACK).add_(1.5).clamp_(0, 1)
         other_module = (dr - 1.01).clamp_(0, 1)
-        weight = causal.mul_(other_module).mul_(around[0])
-        lateness = (path * inverse).mul_(weight)
         inside = hardsigmoid((dr * self.slopes).add_(30), inplace=True)  # from 1 at 0.9 of a radius to 0 at 1.1 of it
-        return torch.stack([(inside * term).sum(1) for term in (weight, inverse.mul_(dz).mul_(lateness), lateness)])
+        # Each sum has one factor more than the one before.
+        amount = inside.mul_(causal.mul_(other_module).mul_(around[0])).sum(1)
+        late = inside.mul_(path / dr).sum(1)
+        return torch.stack([amount, inside.mul_(dz / dr).sum(1), late])
 
 
 def prominence(q: Tensor, coincident: Tensor) -> Tensor:

@@ -62,11 +62,11 @@ def test_an_event_scores_alike_alone_and_in_any_company(encoder, stage, pooling)
 @pytest.mark.parametrize("stage", STAGES)
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_every_weight_gets_a_finite_gradient_in_mixed_precision_too(encoder, stage):
-    model = network(encoder, stage)
+    model, events = network(encoder, stage), Ragged.of(prepare(random_events([1, 40, 5])))
     with torch.autocast("cpu", torch.bfloat16):
-        output = model(Ragged.of(prepare(random_events([1, 40, 5]))))
+        output, of_gate = model(events), model.gate(events).sum() if model.gate else 0
     assert output.scores.dtype == torch.float32
-    (output.scores.sum() + output.latent.sum()).backward()
+    (output.scores.sum() + output.latent.sum() + of_gate).backward()
     assert all(p.grad is not None and p.grad.isfinite().all() for p in model.parameters())
 
 

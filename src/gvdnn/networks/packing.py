@@ -10,8 +10,7 @@ import numpy as np
 
 from gvdnn.events.table import Array
 
-# Rows are a multiple of a CPU's vector long. Below 13 slots, torch multiplies matrices by a loop that is far slower.
-SHORTEST_ROW, ROW_STEP = 16, 8
+SHORTEST_ROW = 16  # for under 13 slots, torch on a CPU multiplies matrices by a loop that is several times slower
 
 
 class Rectangle(NamedTuple):
@@ -57,7 +56,7 @@ def _fill_rows(counts: Array, max_pairs: int, max_waste: int) -> Iterator[tuple[
     """
     order = np.argsort(-counts, kind="stable")
     sizes = counts[order].tolist()
-    row_lengths = np.maximum(-(-counts[order] // ROW_STEP) * ROW_STEP, SHORTEST_ROW).tolist()
+    row_lengths = np.maximum(counts[order], SHORTEST_ROW).tolist()
     longest, shortest = 0, len(sizes) - 1
     while longest <= shortest:
         length, taken, starts = row_lengths[longest], [], []

@@ -161,6 +161,13 @@ def test_nested_datasets_and_any_letter_case(stage, records, read, tmp_path):
     assert not {"time", "run"} & events.keys()
 
 
+def test_a_timestamp_column_gives_seconds(records, read, tmp_path):
+    stamps = pd.Series(pd.to_datetime(records.time, unit="s", utc=True)).where(np.arange(60) != 3)
+    pd.DataFrame({"pmt0": list(records.pmt0), "pmt1": list(records.pmt1), "time": stamps}).to_parquet(tmp_path / "a.pq")
+    expected = np.where(np.arange(60) == 3, np.nan, records.time)
+    np.testing.assert_allclose(read(tmp_path / "a.pq").time, expected, rtol=0, atol=1e-5)
+
+
 @pytest.fixture
 def hits(stage, records):
     """The records as 40 triggers of three modules, of which 10 have two hits. Trigger 39 has none."""

@@ -23,7 +23,7 @@ class AdaBoost(Settings):
     min_node: float = Field(gt=0, lt=0.5)  # share of the events
 
     def fit(self, events: Mapping[str, Array], signal: Array, inputs: Sequence[str]) -> tuple[Forest, Array]:
-        """The forest, and each input's importance in it."""
+        """Return the forest, and each input's importance in it."""
         x, size = np.ascontiguousarray(stack(events, inputs).T), len(signal)
         bins = np.array([0 if name in COUNTS else self.bins for name in inputs])
         weights = np.where(signal, size / 2 / signal.sum(), size / 2 / (~signal).sum())
@@ -61,7 +61,7 @@ class AdaBoost(Settings):
 
 
 def separation(values: Array, signal: Array, integer: bool = False) -> float:
-    """0 for equal distributions and 1 for disjoint ones, on TMVA's bins."""
+    """Return 0 for equal distributions and 1 for disjoint ones, on TMVA's bins."""
     values = values.astype(np.float32).astype(np.float64)
     weights = np.where(signal, 0.5 / signal.sum(), 0.5 / (~signal).sum())
     mean = weights @ values
@@ -87,7 +87,7 @@ def _scaled(tree: Split | float, factor: float) -> Split | float:
 def _best_split(
     x: Array, rows: Array, weights: Array, signal: Array, bins: Array, least: float
 ) -> tuple[float, int, float]:
-    """Gain, input and cut. The bins span the node's own range; an input with 0 `bins` is an integer."""
+    """Return gain, input and cut. The bins span the node's own range; an input with 0 `bins` is an integer."""
     inputs = x.shape[1]
     low, high = x[rows[0]].copy(), x[rows[0]].copy()
     for row in rows:
@@ -120,5 +120,5 @@ def _best_split(
 
 @kernel
 def _gini(s: float, b: float) -> float:
-    """The index times the node's weight."""
+    """Return the Gini index times the node's weight."""
     return 2 * s * b / (s + b)

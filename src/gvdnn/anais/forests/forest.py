@@ -68,7 +68,7 @@ class Forest(Settings):
         return offsets, nodes.astype(np.int32), inputs.astype(np.int32), cuts.astype(np.float32), values
 
     def score(self, events: Mapping[str, Array]) -> Array:
-        """float64, and NaN where an input is."""
+        """Return the scores in double precision, and NaN where an input is NaN."""
         inputs = stack(events, self.inputs)
         score = _sum_leaves(inputs, *self._arrays) / self.norm
         score[np.isnan(inputs).any(axis=0)] = np.nan
@@ -76,7 +76,7 @@ class Forest(Settings):
 
 
 def stack(events: Mapping[str, Array], inputs: Sequence[str]) -> Array:
-    """(inputs, events), float32."""
+    """Return the inputs as (inputs, events), in single precision."""
     with np.errstate(over="ignore"):
         return np.array([events[name] for name in inputs], np.float32)
 

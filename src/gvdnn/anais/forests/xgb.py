@@ -19,7 +19,7 @@ class XGBoost(Settings):
     bins: int = Field(ge=2)
 
     def fit(self, events: Mapping[str, Array], signal: Array, inputs: Sequence[str]) -> tuple[Forest, Array, bytes]:
-        """A forest that gives logits, each input's share of the gain, and the model as XGBoost's JSON."""
+        """Return a forest that gives logits, each input's share of the gain, and the model as XGBoost's JSON."""
         import xgboost
 
         # One thread: this takes under a second, and OpenMP crawls when a sweep's other jobs hold the cores.

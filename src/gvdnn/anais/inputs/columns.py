@@ -75,7 +75,7 @@ class IdentityMap:
 
     @classmethod
     def of(cls, table: Table, names: Mapping[str, str]) -> Self:
-        """A column that the user has named must be right. One that merely has our name may hold something else."""
+        """Map a table. A column that the user has named must fit; one that only shares our name may be passed over."""
         formulas = {name: Formula(names.get(name, name)) for name in IDENTITY}
         named = {name: formulas[name] for name in IDENTITY if names.get(name, name) != name}
         time = cls(named)._first(table).get("time", np.empty(0))
@@ -125,7 +125,8 @@ def rows_of(chunk: Chunk, names: Collection[str], rows: Array) -> Chunk:
 
 
 def _seconds_or_numbers(column: ak.Array, name: str) -> Array:
-    if column.ndim == 1 and "datetime64" in str(column.type):
+    flat = column.layout.content if column.layout.is_option else column.layout
+    if flat.is_numpy and flat.dtype.kind == "M":
         stamps = np.ma.filled(ak.to_numpy(column), np.datetime64("NaT"))
         return np.asarray((stamps - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
     return as_numbers(column, name)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -36,6 +36,8 @@ Records = Part[list[Columns]]  # a chunk has one item for each module that an en
 
 @dataclass(frozen=True)
 class Reader:
+    """It turns input files into measured events. It is pickled with every task of a scoring job."""
+
     input: Input
     pulses: PulseSettings
     exclusions: Exclusions = field(default_factory=Exclusions.none)
@@ -56,11 +58,11 @@ class Reader:
         kept = Kept.of(self.input.keep, listing.sources, self.wanted)
         return replace(self, kept=kept, runs={run: tuple(files) for run, files in runs.items()}), listing
 
-    @property
+    @cached_property
     def _names(self) -> dict[str, str]:
         return self.input.names_of(0 if self.input.modules else None)
 
-    @property
+    @cached_property
     def wanted(self) -> list[str]:
         """The columns by which a text file's header is found."""
         return [column for name in self._names.values() if name for column in Formula(name).columns]

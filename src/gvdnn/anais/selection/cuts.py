@@ -18,7 +18,7 @@ def after_veto(events: Columns, muon_veto: float) -> Array:
 
 
 def quiet(events: Columns, baseline_rms: float | None) -> Array:
-    """The blank population has no electrical noise, so no classifier learns to reject it: this cut must stay."""
+    """Return which events have a quiet baseline. Training leaves out the others, so no classifier rejects them."""
     if baseline_rms is None or not events.keys() >= RMS:
         return np.ones(len(events.status), bool)
     return np.asarray(np.maximum(events.rms0, events.rms1) < baseline_rms)

@@ -47,14 +47,14 @@ class PulseSettings(Settings):
     slow_share: float = Field(ge=0, le=1)
 
     def log_density(self, time: Array) -> Array:
-        """Of scintillation light, per ns, at `time` ns after its start."""
+        """Return the log density of scintillation light, per ns, at `time` ns after its start."""
         parts = ((1 - self.slow_share, self.decay), (self.slow_share, self.slow_decay))
         density = sum(share / decay * np.exp(-time / decay) for share, decay in parts)
         return np.asarray(np.log(density + np.finfo(float).tiny))
 
 
 class Pulses(NamedTuple):
-    """Each (events, 2), by PMT, unless noted. Charges are in mV ns."""
+    """What one pass measures. Each array is (events, 2), by PMT, unless noted. Charges are in mV ns."""
 
     saturated: Array
     rms: Array  # mV, of the baseline

@@ -1,6 +1,7 @@
 # @package _global_
 # For physics, and the recipe of model=pretrained. Its 5 million triggers take 12 GB of the cache, and as much again
-# if they are simulated. To set a threshold at a millionfold suppression, raise data.events.eas to 60 million or more.
+# if they are simulated; the extra backgrounds add about a tenth.
+# To set a threshold at a millionfold suppression, raise data.events.eas to 60 million or more.
 data:
   events: {eas: 3000000, nu_atm: 1500000, nu_cosm: 600000, exp: 500000}
 stages:

@@ -1,6 +1,7 @@
 # Removes most air showers (EAS) from the raw hits, and keeps nearly all neutrinos.
 events: 500000  # labelled events to train on, counting repeats
-mixture: {eas: 2, nu_atm: 1, nu_cosm: 1, noise: 0.1, flash: 0.1, double_eas: 0.1}
+# Extra backgrounds are left to the last stage: flashes look like neutrino cascades, and here they cost EAS suppression.
+mixture: {eas: 2, nu_atm: 1, nu_cosm: 1, noise: 0, flash: 0, double_eas: 0}
 weighted: false  # true puts the events' weights into the loss, with a mean of 1 in each class
 loss: focal  # cross_entropy, or a loss that you have registered
 loss_options: {}

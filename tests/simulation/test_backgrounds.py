@@ -69,6 +69,7 @@ def test_on_the_noise_of_other_monte_carlo_only_the_light_or_the_pair_is_ours(na
     laid = on_noise_of(donors, ours, Apparatus.of(*setup()))
     np.testing.assert_array_equal(laid.rows.key, ours.rows.key)
     np.testing.assert_array_equal(laid.count(laid.hits.signal), ours.count(ours.hits.signal))
+    assert np.all(np.abs(laid.hits.t_res[laid.hits.signal]) < 100)
     pair = 2 * (name == "noise")
     assert np.sum(~laid.hits.signal) == pytest.approx(np.sum(~donors.hits.signal) + 500 * pair, rel=0.005)
     for axis in shift:

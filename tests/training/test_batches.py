@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from support import simulated
-from training.cases import CLASSES, samples_of, settings_of
+from training.cases import samples_of, settings_of
 
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.selection import count_clustered
@@ -50,7 +50,7 @@ def test_a_batch_is_a_pure_function_of_seed_step_and_rank(training, samples):
 
 @pytest.mark.parametrize("rank", [0, 1])
 def test_every_step_of_every_rank_mixes_two_one_one_and_equal_domain_samples(training, samples, rank):
-    plan = plan_of(training, "eas_suppression").restricted_to(CLASSES)
+    plan = plan_of(training, "eas_suppression")
     data, recipe = StageData(samples, plan.settings, plan.recipe, 1000, 0), plan.recipe
     quarter, domain = recipe.batch_size // 4, recipe.domain_batch_size
     assert [draw.size for draw in data.labelled] == [2 * quarter, quarter, quarter]

@@ -16,6 +16,8 @@ from gvdnn.training.datamodule import StageData
 from gvdnn.training.plans import plan_of
 
 THEIR_NOISE = np.float32(0.777)  # p.e., of every noise hit
+ALL = [*CLASSES, *EXTRA_BACKGROUNDS]
+FIRST_STAGE = ("stage=eas_suppression", "stages.eas_suppression.mixture={noise:0.1,flash:0.1,double_eas:0.1}")
 
 
 @pytest.fixture(scope="module")
@@ -29,20 +31,16 @@ def their_files(tmp_path_factory):
     return [f"data.{name}={folder / name}.parquet" for name in CLASSES]
 
 
-def test_the_event_stages_report_each_and_count_none_as_eas(trained):
-    test = {name: splits.events[Split.TEST] for name, splits in samples_of(settings_of()).items()}
-    first, last = (card(trained.output, stage)["metrics"] for stage in ("eas_suppression", "nu_selection"))
-    for name in EXTRA_BACKGROUNDS:
-        key = f"{name}_passing_of_triggers"
-        assert first[key]["total"] == last[key]["total"] == len(test[name])
-    assert first["eas_passing"]["total"] == Selection(8, 2).passes(test["eas"], test["eas"].hits.signal).sum()
-    assert last["eas_passing_of_triggers"]["total"] == len(test["eas"])
-    assert trained.stdout.count("flash suppression") == 2
+def test_the_last_stage_reports_each_and_counts_none_as_eas(trained):
+    samples, metrics = samples_of(settings_of(), ALL), card(trained.output, "nu_selection")["metrics"]
+    for name in ("eas", *EXTRA_BACKGROUNDS):
+        assert metrics[f"{name}_passing_of_triggers"]["total"] == len(samples[name].events[Split.TEST])
+    assert "flash suppression" in trained.stdout
 
 
 def test_they_are_background_in_the_batches():
     training = settings_of()
-    plan, samples = plan_of(training, "eas_suppression"), samples_of(training)
+    plan, samples = plan_of(training, "nu_selection"), samples_of(training, ALL)
     data = StageData(samples, plan.settings, plan.recipe, 100, 0)
     sizes, batch = {draw.name: draw.size for draw in data.labelled}, data.batches()[0]
     assert all(sizes[name] for name in EXTRA_BACKGROUNDS)
@@ -50,25 +48,28 @@ def test_they_are_background_in_the_batches():
 
 
 def test_with_files_they_lie_on_the_files_noise_and_the_card_says_so(their_files, tmp_path, capsys):
-    train(tmp_path, "stage=eas_suppression", *their_files)
+    train(tmp_path, *FIRST_STAGE, *their_files)
     assert "The simulator adds noise, flash, double_eas, on the noise hits of data.eas" in capsys.readouterr().out
     trained_on = card(tmp_path, "eas_suppression")["trained_on"]
     assert not trained_on["simulated"]
-    samples = samples_of(settings_of(*their_files))
+    samples = samples_of(settings_of(*their_files), ALL)
+    metrics, showers = card(tmp_path, "eas_suppression")["metrics"], samples["eas"].events[Split.TEST]
+    assert metrics["eas_passing"]["total"] == Selection(8, 2).passes(showers, showers.hits.signal).sum()
     for name in EXTRA_BACKGROUNDS:
+        assert metrics[f"{name}_passing_of_triggers"]["total"] == len(samples[name].events[Split.TEST])
         assert trained_on["samples"][name].items() > {"sources": ["simulator"], "noise_hits_from": "data.eas"}.items()
         hits = samples[name].events[Split.TRAIN].hits
         assert np.mean(hits.q[~hits.signal] == THEIR_NOISE) > (0.96 if name == "noise" else 0.999)  # but for the pair
 
 
 def test_one_setting_or_the_papers_recipe_leaves_them_out(their_files):
-    assert set(samples_of(settings_of(*their_files, "data.extra_backgrounds=false"))) == set(CLASSES)
+    assert set(samples_of(settings_of(*their_files, "data.extra_backgrounds=false"), ALL)) == set(CLASSES)
     assert not settings_of("experiment=paper").data.extra_backgrounds
 
 
 def test_a_detector_that_cannot_be_simulated_does_without_and_says_so(their_files, tmp_path, capsys):
     shipped = yaml.safe_load((files("gvdnn.conf") / "detector/baikal.yaml").read_text())
     (tmp_path / "bare.yaml").write_text(yaml.safe_dump({key: shipped[key] for key in ("name", "geometry")}))
-    train(tmp_path / "out", "stage=eas_suppression", *their_files, f"detector={tmp_path / 'bare.yaml'}")
+    train(tmp_path / "out", *FIRST_STAGE, *their_files, f"detector={tmp_path / 'bare.yaml'}")
     assert "backgrounds noise, flash, double_eas are left out, because detector" in capsys.readouterr().out
     assert set(card(tmp_path / "out", "eas_suppression")["trained_on"]["settings"]["mixture"]) == set(CLASSES)

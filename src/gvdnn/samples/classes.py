@@ -22,7 +22,7 @@ CLASSES = {
     "noise": EventClass(
         "noise trigger", "#999999", is_signal=False, direction=None, weighted=True, has_light=False, per_eas=0.03
     ),
-    "flash": EventClass("flash", "#cc79a7", is_signal=False, direction=None, weighted=True, per_eas=0.2),
+    "flash": EventClass("flash", "#cc79a7", is_signal=False, direction=None, weighted=True, per_eas=0.1),
     "double_eas": EventClass("double EAS", "#56b4e9", is_signal=False, direction="down", weighted=True, per_eas=0.03),
 }
 SIGNALS = tuple(name for name, event_class in CLASSES.items() if event_class.is_signal)

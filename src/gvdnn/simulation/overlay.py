@@ -80,4 +80,6 @@ def overlaid(events: Events, more: Events, electronics: Electronics) -> Events:
     starts = np.flatnonzero(np.append(True, apart))
     q = np.minimum(np.add.reduceat(hits.q, starts), max(electronics.saturation, hits.q.max()))
     merged = Columns(hits.take(starts), q=q, signal=np.logical_or.reduceat(hits.signal, starts))
+    untimed = np.isnan(merged.t_res)  # such a hit began with noise, and takes the expected time of the light in it
+    merged.t_res[untimed] = (merged.t - np.fmax.reduceat(hits.t - hits.t_res, starts))[untimed]
     return Events(offsets_of(np.bincount(owner[starts], minlength=len(events))), merged, events.rows)

@@ -25,7 +25,7 @@ eas_suppression:
     hits: 0.1  # which of the attended hits are signal
   domain_batch_size: 16  # measured events in a step, and as many of Monte Carlo
   domain_classifier: [32, 16]
-  gpu_batch_factor: 4  # on a GPU, both batch sizes are multiplied by this, and lr by its root
+  gpu_batch_factor: 1  # on a GPU, both batch sizes are multiplied by this, and lr by its root
 
 noise_filter:
   architecture:
@@ -44,7 +44,7 @@ noise_filter:
   side_tasks: null
   domain_batch_size: 4
   domain_classifier: [32]
-  gpu_batch_factor: 4
+  gpu_batch_factor: 1  # with 4, its loss ends higher
 
 nu_selection:
   architecture:

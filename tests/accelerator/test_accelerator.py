@@ -36,8 +36,8 @@ def test_a_training_step_stays_within_its_launches_and_waits_once_at_most(counts
     assert sum(logged["waits"].values()) <= 4, logged["waits"]  # also the losses, and Lightning's two learning rates
 
 
-def test_a_gpu_takes_larger_batches(counts):
-    assert [stage["step"]["events"] for stage in counts["training"].values()] == [4 * 288, 4 * 104, 4 * 288]
+def test_the_last_stage_takes_larger_batches_on_a_gpu(counts):
+    assert [stage["step"]["events"] for stage in counts["training"].values()] == [288, 104, 4 * 288]
 
 
 @pytest.mark.parametrize("stage", SCORING_LAUNCHES)

@@ -61,10 +61,10 @@ def test_the_offline_wandb_run_holds_config_losses_figures_plots_and_model(train
 
 
 def test_the_stages_learn(trained):
-    assert card(trained.output, "eas_suppression")["metrics"]["eas_passing"]["value"] < 0.5
-    assert card(trained.output, "noise_filter")["metrics"]["hit_precision_at_0.5"]["value"] > 0.85
-    assert card(trained.output, "noise_filter")["metrics"]["hit_recall_at_0.5"]["value"] > 0.85
-    assert card(trained.output, "nu_selection")["metrics"]["recall"]["value"] > 0.3
+    assert card(trained.output, "eas_suppression")["metrics"]["eas_passing"]["value"] < 0.12
+    assert card(trained.output, "noise_filter")["metrics"]["hit_precision_at_0.5"]["value"] > 0.91
+    assert card(trained.output, "noise_filter")["metrics"]["hit_recall_at_0.5"]["value"] > 0.91
+    assert card(trained.output, "nu_selection")["metrics"]["recall"]["value"] > 0.75
 
 
 @pytest.mark.parametrize(("stage", "max_lambda"), list(zip(STAGES, (0.05, 1, 0.01), strict=True)))

@@ -40,8 +40,9 @@ def short_lease(monkeypatch):
 
 
 @contextmanager
-def held_from_another_node(path):
-    with subprocess.Popen([sys.executable, "-c", HOLDER, path], stdout=subprocess.PIPE, text=True) as job:
+def held_from_another_node(path, on_interrupt=signal.SIG_DFL):
+    command, setup = [sys.executable, "-c", HOLDER, path], lambda: signal.signal(signal.SIGINT, on_interrupt)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=setup) as job:
         try:
             assert job.stdout.readline() == "holding\n"
             yield job
@@ -131,8 +132,9 @@ def test_a_job_on_another_node_blocks_while_it_lives_and_not_once_it_is_dead(tmp
     assert not list(tmp_path.iterdir())
 
 
-def test_a_job_that_was_suspended_and_taken_for_dead_stops_when_it_wakes(tmp_path, short_lease):
-    with held_from_another_node(tmp_path / "lock") as job:
+@pytest.mark.parametrize("on_interrupt", [signal.SIG_DFL, signal.SIG_IGN], ids=["foreground", "background"])
+def test_a_job_that_was_suspended_and_taken_for_dead_stops_when_it_wakes(tmp_path, short_lease, on_interrupt):
+    with held_from_another_node(tmp_path / "lock", on_interrupt) as job:
         job.send_signal(signal.SIGSTOP)
         with locked(tmp_path / "lock", wait=True):
             job.send_signal(signal.SIGCONT)

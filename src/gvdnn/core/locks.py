@@ -5,6 +5,8 @@ one node. A lease is a file that its holder touches every few seconds, and works
 """
 
 import _thread
+import os
+import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +19,7 @@ from gvdnn.core.errors import UserError
 
 LEASE_SECONDS = 60.0  # a lease from another node counts as dead after so long without a touch
 TOUCHES_PER_LEASE = 30
+TAKEN_OVER = "another job took over the folder while this one stood still"
 
 
 class LockedError(UserError):
@@ -63,7 +66,7 @@ def _lease(path: Path, wait: bool) -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         if lease.compromise and lease.compromise.reason == "owner-changed":
-            raise LockedError(f"{path.parent}: another job took over there while this one stood still") from None
+            raise LockedError(f"{path.parent}: {TAKEN_OVER}") from None
         raise
     finally:
         lease.release()
@@ -105,5 +108,9 @@ def _meet_live_job(path: Path, wait: bool) -> None:
 
 def _interrupt_if_taken_over(loss: LeaseCompromise) -> None:
     """A job that was suspended for longer than its lease must not write on beside the one that took over."""
-    if loss.reason == "owner-changed":
-        _thread.interrupt_main()
+    if loss.reason != "owner-changed":
+        return
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # as in a script's background job, which no interrupt reaches
+        say(f"Stopping: {TAKEN_OVER}")
+        os._exit(2)
+    _thread.interrupt_main()

@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEMO ?= outputs/demo-$(shell date +%Y-%m-%d-%H-%M-%S)
 DEMO := $(DEMO)
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint pytest bench
 
 install: .venv/installed
 
@@ -27,5 +27,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+test: lint pytest
+
+pytest: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder

@@ -1,3 +1,4 @@
+import gc
 import os
 from functools import partial
 from pathlib import Path
@@ -8,8 +9,29 @@ from filelock import FileLock
 from hypothesis import settings
 from support import SMALL_SAMPLES, run_command
 
+from gvdnn.core.command import heavy_imports
+
+SLOWEST = {
+    f"test_{name}"
+    for name in ["export", "installed", "job", "long_jobs", "long_runs", "notebook", "own_parts", "sweeps"]
+}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The garbage collector need not search the libraries again and again."""
+    with heavy_imports():
+        collected = yield
+        gc.freeze()
+    return collected
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that all of xdist's workers end together."""
+    items.sort(key=lambda item: item.path.stem not in SLOWEST)
 
 
 @pytest.fixture(scope="session")

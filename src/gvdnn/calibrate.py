@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from gvdnn.core.command import Config, launch
+from gvdnn.core.command import Config, heavy_imports, launch
 
 
 def calibrate(config: Config, output: Path) -> None:
     from gvdnn.calibration.settings import Calibrating
 
     settings = Calibrating.of(config)  # before the slow imports
-    from gvdnn.calibration.job import calibrate_mc
+    with heavy_imports():
+        from gvdnn.calibration.job import calibrate_mc
 
     calibrate_mc(settings, config, output)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gvdnn.anais.job import check_anais, is_check_of_anais
-from gvdnn.core.command import launch
+from gvdnn.core.command import heavy_imports, launch
 from gvdnn.core.config import Config, refuse_unused
 
 
@@ -12,7 +12,8 @@ def check(config: Config, output: Path) -> None:
         check_anais(config, output)
     else:
         refuse_unused(config, "check", ["anais"], "with Baikal-GVD's files; format=anais asks for ANAIS-112's")
-        from gvdnn.checking.job import check_files
+        with heavy_imports():
+            from gvdnn.checking.job import check_files
 
         check_files({key: value for key, value in config.items() if key != "anais"}, output)
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gvdnn.core.command import Config, launch
+from gvdnn.core.command import Config, heavy_imports, launch
 
 
 def evaluate(config: Config, output: Path) -> None:
@@ -11,7 +11,8 @@ def evaluate(config: Config, output: Path) -> None:
 
     config = with_default_data(config)
     settings = Evaluation.parse(config)  # before the slow imports
-    from gvdnn.evaluation.job import evaluate_models
+    with heavy_imports():
+        from gvdnn.evaluation.job import evaluate_models
 
     evaluate_models(settings, config, output)
 

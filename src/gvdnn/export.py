@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from gvdnn.core.command import Config, launch
+from gvdnn.core.command import Config, heavy_imports, launch
 
 
 def export(config: Config, output: Path) -> None:
-    from gvdnn.exporting.job import export_model
+    with heavy_imports():
+        from gvdnn.exporting.job import export_model
 
     export_model(config, output)
 

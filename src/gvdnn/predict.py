@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gvdnn.anais.job import is_model, predict_anais
-from gvdnn.core.command import launch
+from gvdnn.core.command import heavy_imports, launch
 from gvdnn.core.config import Config, refuse_unused
 
 BAIKAL_KEYS = ("cascade", "hits", "format", "detector", "device")
@@ -18,7 +18,8 @@ def predict(config: Config, output: Path) -> None:
         from gvdnn.scoring.settings import Scoring
 
         scoring = Scoring.parse(config)  # before the slow imports
-        from gvdnn.scoring.baikal import score_files
+        with heavy_imports():
+            from gvdnn.scoring.baikal import score_files
 
         score_files(scoring, output)
 

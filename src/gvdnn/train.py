@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gvdnn.core.command import Config, launch
+from gvdnn.core.command import Config, heavy_imports, launch
 
 
 def train(config: Config, output: Path) -> float:
@@ -13,7 +13,8 @@ def train(config: Config, output: Path) -> float:
     from gvdnn.training.settings import Training
 
     training = Training.parse(config)  # before the slow imports
-    from gvdnn.training.job import train_stages
+    with heavy_imports():
+        from gvdnn.training.job import train_stages
 
     return train_stages(training, config, output)
 

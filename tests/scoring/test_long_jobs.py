@@ -32,7 +32,7 @@ cluster_test = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::py
 @pytest.fixture
 def many(tmp_path):
     (tmp_path / "many").mkdir()
-    write_events(simulated("nu_cosm", 1000), tmp_path / "many/00.parquet")
+    write_events(simulated("nu_cosm", 500), tmp_path / "many/00.parquet")
     for number in range(1, 12):
         shutil.copy(tmp_path / "many/00.parquet", tmp_path / f"many/{number:02}.parquet")
 

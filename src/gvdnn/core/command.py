@@ -1,5 +1,7 @@
 """The edge where Hydra ends: a command gets a plain config and an output folder of its own."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -30,6 +32,7 @@ Command = Callable[[Config, Path], float | None]  # may return a result for swee
 def launch(name: str, command: Command) -> None:
     """Run `command` on `conf/<name>.yaml` and the command line's overrides, once or as a sweep."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors, and leaves reporting them to us
+    atexit.register(gc.freeze)  # Python would spend a second on taking torch's objects apart
     arguments = sys.argv[1:]
     sys.argv[1:] = as_overrides(arguments)
     finished = False
@@ -61,6 +64,18 @@ def execute(command: Command, config: Config, overrides: Sequence[str], in_sweep
     with output_folder(output, config, overrides=overrides) as record:
         record["result"] = result = command(config, output)
     return result
+
+
+@contextmanager
+def heavy_imports() -> Iterator[None]:
+    """Pause the garbage collector, which would spend a second on searching the libraries' new objects."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class SweepFolder(Callback):

@@ -23,36 +23,39 @@ def radius(events: extend.Ragged) -> Tensor:
 
 @extend.EMBEDDINGS.register("log_charge")
 class LogCharge(extend.Embedding):
-    """It keeps the whole range of charges, which an estimate of the energy needs."""
+    """It keeps the whole range of charges and the number of hits, which an estimate of the energy needs."""
 
     def __init__(self, architecture: extend.Architecture) -> None:
         super().__init__(architecture)
-        self.linear = nn.Linear(4, architecture.width)
+        self.linear = nn.Linear(5, architecture.width)
 
     def forward(self, events: extend.Ragged) -> extend.Tokens:
         charge, places = events.hits[:1], events.hits[2:]
-        return extend.Tokens.of_all(self.linear(torch.cat([charge.log1p(), places / self.settings.length]).T))
+        n_hits = events.upload(events.offsets.diff())[None, events.rows()]  # of each hit's event
+        features = torch.cat([charge.log1p(), (n_hits / 15).log(), places / self.settings.length])
+        return extend.Tokens.of_all(self.linear(features.T))
 
 
 # What the stage takes and gives. `predict`, `Pipeline` and `export` follow from this alone.
 extend.STAGE_KINDS["energy"] = extend.StageKind(
-    label="energy estimate", network=extend.EventClassifier, outputs=("log10_primary_energy",), filtered=True
+    label="energy estimate", network=extend.EventClassifier, outputs=("log10_muon_energy",), filtered=True
 )
 
 
 class Energy(extend.StageModule[extend.StageSettings]):
-    """It learns the logarithm of the neutrino's energy in GeV, from the hits that the noise filter keeps."""
+    """It learns the logarithm of the muon's energy in GeV at the cluster, from the hits that the noise filter keeps."""
 
     name = "energy"
 
     def task_losses(self, output: extend.Output, batch: extend.Batch) -> dict[str, Tensor]:
-        truth = batch.truth["energy"].log10()
+        truth = batch.truth["muon_energy"].clamp(min=1).log10()
         return {"energy": (batch.weight * (output.scores[: len(truth)] - truth).abs()).mean()}
 
     def assess(self, samples: extend.Samples) -> extend.Assessment:
         def errors(split: extend.Split) -> np.ndarray:
             chunks = self.scored_chunks(samples, split)
-            return np.concatenate([np.abs(scores - np.log10(events.rows.energy)) for events, scores in chunks])
+            errors = [scores - np.log10(events.rows.muon_energy.clip(1)) for events, scores in chunks]
+            return np.abs(np.concatenate(errors))
 
         test = errors(extend.Split.TEST)
         error = float(test.mean())

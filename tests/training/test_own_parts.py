@@ -35,9 +35,10 @@ def folder(tmp_path_factory):
 def test_an_own_stage_adds_its_column_to_the_predictions_of_the_others(folder):
     result = run_command(folder, "predict", PLUGINS, "model=energy", "input=events.parquet", "output=scores")
     assert result.returncode == 0, result.stderr
-    table, truth = pd.read_parquet(folder / "scores"), np.log10(simulated("nu_cosm", 600, seed=11).rows.energy)
-    assert table.log10_primary_energy.notna().tolist() == table.candidate.tolist()
-    guess, truth = table.log10_primary_energy[table.candidate], truth[table.candidate]
+    table = pd.read_parquet(folder / "scores")
+    truth = np.log10(simulated("nu_cosm", 600, seed=11).rows.muon_energy.clip(1))
+    assert table.log10_muon_energy.notna().tolist() == table.candidate.tolist()
+    guess, truth = table.log10_muon_energy[table.candidate], truth[table.candidate]
     assert len(truth) > 150
     assert np.mean(np.abs(guess - truth)) < 0.9 * np.mean(np.abs(np.median(truth) - truth))
 

@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 DEMO ?= outputs/demo-$(shell date +%Y-%m-%d-%H-%M-%S)
 DEMO := $(DEMO)
 
-.PHONY: install demo test lint pytest bench
+.PHONY: install demo test test-slow lint pytest bench
 
 install: .venv/installed
 
@@ -30,4 +31,7 @@ lint: install
 test: lint pytest
 
 pytest: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
+	$(PYTEST) -m 'not slow'
+
+test-slow: install
+	$(PYTEST) -m slow

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from support import simulated
 
 from gvdnn.io.parquet import write_events
@@ -14,6 +15,7 @@ from gvdnn.io.parquet import write_events
 CHECKOUT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_the_wheel_trains_and_scores_in_an_empty_folder_with_the_users_own_configs(tmp_path):
     source, site, work = tmp_path / "source", tmp_path / "site", tmp_path / "work"
     shutil.copytree(

@@ -12,3 +12,4 @@ jobs:
           python-version: "3.11"
           cache: pip
       - run: .ci/run
+      - run: make test-slow

@@ -97,6 +97,7 @@ def test_the_groups_own_filter_stands_in_for_the_old_cuts(samples, run, tmp_path
         run("train", *settings, "stage.blank_module=9", "stage.baseline.flag=bad")
 
 
+@pytest.mark.slow
 def test_a_sweep_on_feature_tables_runs_without_torch(samples, records, run, tmp_path):
     for name, sample in samples.items():
         pd.DataFrame(sample.events.only(*TABLE)).to_parquet(tmp_path / f"<b>{name}.parquet")

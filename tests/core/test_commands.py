@@ -137,6 +137,7 @@ def test_online_tracking_without_a_key_is_refused_and_does_not_prompt(gvdnn, mon
     assert_refused(gvdnn("train", *SMALL_SAMPLES), "needs a W&B key")
 
 
+@pytest.mark.slow
 def test_online_tracking_without_a_server_gives_up_and_leaves_the_output_free(gvdnn, tmp_path, monkeypatch):
     with socket.socket() as silent:  # it takes no connections
         silent.bind(("127.0.0.1", 0))

@@ -32,6 +32,7 @@ def test_each_job_has_its_folder_and_wandb_run_and_a_failed_one_shows_as_failed(
 
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+@pytest.mark.slow
 def test_a_launcher_runs_the_jobs_and_a_finished_sweep_is_not_run_again(gvdnn, tmp_path, launcher):
     arguments = ("-m", *TINY, f"hydra/launcher={launcher}", "da.max_lambda=0,0.5", "logger.mode=disabled")
     result = gvdnn("train", *arguments)
@@ -43,6 +44,7 @@ def test_a_launcher_runs_the_jobs_and_a_finished_sweep_is_not_run_again(gvdnn, t
     assert "already exists" in gvdnn("train", *arguments).stderr
 
 
+@pytest.mark.slow
 def test_optuna_finds_the_job_that_the_table_ranks_first(gvdnn, tmp_path):
     result = gvdnn("train", "-m", "experiment=optuna", "hydra.sweeper.n_trials=2", *TINY, "logger.mode=disabled")
     assert result.returncode == 0, result.stderr

@@ -180,6 +180,7 @@ def test_a_local_cluster_by_one_override_gives_the_same_rows(predict, inputs):
 
 
 @cluster_test
+@pytest.mark.slow
 def test_a_worker_killed_midway_loses_no_event_and_repeats_none(predict, many, tmp_path, monkeypatch):
     killed_at = []
 
@@ -205,6 +206,7 @@ def test_a_worker_killed_midway_loses_no_event_and_repeats_none(predict, many, t
     pd.testing.assert_frame_equal(table, unbroken(predict), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_peak_memory_is_flat_from_2_to_20_files(tmp_path):
     write_events(simulated("exp", 2000), tmp_path / "events.parquet")
     peaks = []

@@ -32,6 +32,6 @@ def settings_of(*overrides):
 
 
 def samples_of(training, names=None, calibration=None):
-    names = names or list(plan_of(training, "eas_suppression").settings.mixture)
+    names = names or list(plan_of(training, "nu_selection").settings.mixture)
     with training.open_cache() as cache:
         return load_samples(names, training, cache, calibration)

@@ -319,10 +319,11 @@ def test_an_exclusion_that_matches_nothing_is_refused_also_when_the_samples_come
 def test_a_sweep_can_rank_by_agreement_with_the_measured_events(tmp_path, own_files):
     """Measured events that are EAS agree with EAS, and those that are half neutrinos do not."""
     mixed = Events.concatenate([simulated("eas", 1000, seed=8), simulated("nu_cosm", 1000, seed=8)])
-    results = []
+    write_events(simulated("eas", 4000), tmp_path / "eas.parquet")  # chance alone gives a few events a large distance
+    files, results = (*own_files, f"data.eas={tmp_path}/eas.parquet"), []
     for name, events in (("alike", simulated("eas", 2000, seed=9)), ("mixed", mixed)):
         write_events(events, tmp_path / f"{name}.parquet")
-        settings = ("stage=eas_suppression", "init.model=pretrained", "rank_by=agreement", *own_files)
+        settings = ("stage=eas_suppression", "init.model=pretrained", "rank_by=agreement", *files)
         results.append(train(tmp_path / name, *settings, f"data.exp={tmp_path}/{name}.parquet"))
         assert results[-1] == card(tmp_path / name, "eas_suppression")["metrics"]["disagreement"]["value"]
     assert results[0] < 0.25 < 0.4 < results[1]

@@ -95,6 +95,7 @@ def test_mixed_precision_trains_with_either_optimiser(tmp_path, optimizer):
     assert card(tmp_path, "noise_filter")["metrics"]["hit_recall_at_0.5"]["value"] > 0.7
 
 
+@pytest.mark.slow
 def test_a_job_of_wandb_agent_joins_its_sweep_and_reports_its_result(gvdnn, tmp_path, monkeypatch):
     """The agent's variables and arguments are reproduced here, since it needs a server itself."""
     (tmp_path / "sweep.yaml").write_text("wandb_version: 1\nda.max_lambda:\n  value: 0.5\n")

@@ -72,6 +72,7 @@ def test_a_run_that_is_stopped_again_and_again_gives_the_model_of_an_unbroken_on
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143), (signal.SIGINT, 130)])
+@pytest.mark.slow
 def test_after_a_signal_the_same_command_finishes_the_run(unbroken, tmp_path, stop, status):
     arguments = (*SHORT, "stage=eas_suppression")
     with subprocess.Popen(
@@ -88,6 +89,7 @@ def test_after_a_signal_the_same_command_finishes_the_run(unbroken, tmp_path, st
     assert hashes[0] == hashes[1]
 
 
+@pytest.mark.slow
 def test_a_sweep_on_two_processes_trains_each_job_once_and_counts_each_event_once(gvdnn, tmp_path):
     settings = (*RUN, "stage=noise_filter", "trainer.devices=2", "stage.events=640", "trainer.validations=1")
     result = gvdnn("train", "-m", *settings, "trainer.accelerator=cpu", "data.events.exp=0,1000", "output=sweep")
@@ -115,6 +117,7 @@ def test_two_nodes_under_torchrun_train_all_stages_into_one_model(tmp_path):
     assert set(log_of(tmp_path / "out", "eas_suppression")["val/events"].dropna()) == {101}
 
 
+@pytest.mark.slow
 def test_a_mistake_in_one_process_is_one_message(tmp_path):
     with pytest.raises(UserError, match=r"absent\.h5: no such file"):
         train(
@@ -169,6 +172,7 @@ def test_a_changed_file_selection_or_noise_filter_never_reuses_a_cached_sample(u
     assert not np.isin(sample().seen, first.seen).any()
 
 
+@pytest.mark.slow
 def test_reading_a_sample_takes_the_same_memory_for_2_files_as_for_20(tmp_path):
     script = (
         "import json, sys\n"

@@ -15,7 +15,7 @@ from gvdnn.networks.models import Output
 from gvdnn.pipeline.folder import PRETRAINED
 from gvdnn.pipeline.scores import score
 from gvdnn.pipeline.stage import load_stages
-from gvdnn.training.batches import augment
+from gvdnn.training.batches import augment, flip_z
 from gvdnn.training.datamodule import StageData
 from gvdnn.training.metrics import BackgroundAtRecall
 from gvdnn.training.plans import plan_of
@@ -120,18 +120,31 @@ def test_a_faint_neutrino_is_background_to_the_first_stage_only(training, sample
 
 def test_augmentation_adds_the_stated_noise_and_keeps_time_order():
     events, sigma = simulated("eas", 300), (0.05, 5, 1, 1, 2)
-    noisy, order = augment(events, Augmentation(sigma=sigma, rotate=False), np.random.default_rng(0))
+    numbered = events.with_hits(number=np.arange(events.offsets[-1]))
+    noisy = augment(numbered, Augmentation(sigma=sigma, rotate=False), np.random.default_rng(0))
+    order = noisy.hits.number
     assert [np.std(noisy.hits[name] - events.hits[name][order]) for name in "qtxyz"] == pytest.approx(sigma, rel=0.03)
     assert np.all(np.diff(noisy.hits.t)[noisy.hit_numbers()[1:] > 0] >= 0)
 
 
 def test_augmentation_turns_each_event_as_a_whole_by_its_own_angle():
     events = simulated("eas", 300)
-    turned, _ = augment(events, Augmentation(sigma=(0,) * 5, rotate=True), np.random.default_rng(0))
+    turned = augment(events, Augmentation(sigma=(0,) * 5, rotate=True), np.random.default_rng(0))
     turn = (turned.hits.x + 1j * turned.hits.y) / (events.hits.x + 1j * events.hits.y)
     np.testing.assert_allclose(turn, events.per_hit(turn[events.offsets[:-1]]), atol=1e-4)
     np.testing.assert_allclose(abs(turn), 1, atol=1e-4)
     assert abs(turn.mean()) < 0.15
+    turn_of_truth = np.exp(1j * np.radians(turned.rows.azimuth - events.rows.azimuth))
+    np.testing.assert_allclose(turn_of_truth, turn[events.offsets[:-1]], atol=1e-4)
+
+
+def test_a_flip_turns_the_true_zenith_with_the_hits():
+    events = simulated("eas", 300)
+    flipped = flip_z(events, np.random.default_rng(0))
+    sign = (flipped.hits.z / events.hits.z)[events.offsets[:-1]]
+    assert set(sign) == {-1, 1}
+    cos = np.cos(np.radians([events.rows.zenith, flipped.rows.zenith]))
+    np.testing.assert_allclose(cos[1], sign * cos[0], atol=1e-5)
 
 
 def test_a_sample_is_drawn_evenly_across_and_within_files_in_any_order(tmp_path):

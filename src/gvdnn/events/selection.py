@@ -33,6 +33,10 @@ class Selection(NamedTuple):
         return (events.count(signal) >= self.hits) & (count_strings(events, signal) >= self.strings)
 
 
+# The paper's selection. A suppression counts the EAS that pass it on filtered hits, whatever candidates have to pass.
+REFERENCE = Selection(8, 3)
+
+
 def count_strings(events: Events, mask: Array) -> Array:
     """The number of strings in each event that have a hit for which `mask` holds."""
     return _count_distinct(events.offsets, events.hits.string.astype(np.int32, copy=False), mask)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gvdnn.events.table import FEATURES, Array, Events
+from gvdnn.events.table import FEATURES, Array, Columns, Events
 from gvdnn.networks.ragged import Ragged, upload
 from gvdnn.training.settings import Augmentation
 from gvdnn.training.splits import TRUTH
@@ -84,27 +84,34 @@ class Batches:
         random = np.random.default_rng([self.seed, number, self.rank])
         labelled = Events.concatenate([draw.at(turn) for draw in self.labelled])
         # Measured events are nearly all down-going. Flipped at random, direction cannot give their domain away.
-        events = Events.concatenate([labelled, *(flip_z(draw.at(turn), random) for draw in self.domain)])
-        events, order = augment(events, self.augmentation, random)
-        in_new_order = Events(labelled.offsets, labelled.hits.take(order[: labelled.offsets[-1]]), labelled.rows)
-        return as_batch(in_new_order)._replace(events=Ragged.of(events), measured=self.measured)
+        domain = [augment(flip_z(draw.at(turn), random), self.augmentation, random) for draw in self.domain]
+        labelled = augment(labelled, self.augmentation, random)
+        return as_batch(labelled)._replace(
+            events=Ragged.of(Events.concatenate([labelled, *domain])), measured=self.measured
+        )
 
 
 def flip_z(events: Events, random: np.random.Generator) -> Events:
-    return events.with_hits(z=events.hits.z * events.per_hit(random.choice(np.array([-1, 1], np.float32), len(events))))
+    """Turn half of the events upside down, with their true zenith."""
+    sign = random.choice(np.array([-1, 1], np.float32), len(events))
+    if "zenith" in events.rows:
+        events = events.with_rows(zenith=90 + sign * (events.rows.zenith - 90))
+    return events.with_hits(z=events.hits.z * events.per_hit(sign))
 
 
-def augment(events: Events, augmentation: Augmentation, random: np.random.Generator) -> tuple[Events, Array]:
-    """Rotate each event about the vertical and add Gaussian noise. Also gives the hits' new order in time."""
-    hits = events.hits.only(*FEATURES)
+def augment(events: Events, augmentation: Augmentation, random: np.random.Generator) -> Events:
+    """Rotate each event about the vertical, with its true azimuth, and add Gaussian noise to its hits."""
+    hits = Columns(events.hits)
     if augmentation.rotate:
         angle = 2 * np.pi * random.random(len(events), np.float32)
         cos, sin = events.per_hit(np.cos(angle)), events.per_hit(np.sin(angle))
         hits.update(x=cos * hits.x - sin * hits.y, y=sin * hits.x + cos * hits.y)
+        if "azimuth" in events.rows:
+            events = events.with_rows(azimuth=(events.rows.azimuth + np.degrees(angle)) % 360)
     for name, sigma in zip(FEATURES, augmentation.sigma, strict=True):
         if sigma:
             hits[name] = hits[name] + sigma * random.standard_normal(len(hits.t), np.float32)
     hits["q"] = np.maximum(hits.q, 0)
     # Complex numbers sort by their real part first. They are nearly in order, so this is far quicker than lexsort.
     order = np.argsort(events.per_hit(np.arange(len(events))) + 1j * hits.t, kind="stable")
-    return Events(events.offsets, hits.take(order), events.rows), order
+    return Events(events.offsets, hits.take(order), events.rows)

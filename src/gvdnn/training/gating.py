@@ -55,7 +55,7 @@ def set_cut(network: Network, gate: Gate, samples: Samples, threshold: float) ->
     """
     smearing, cuts, n_kept = Augmentation(sigma=(0, SMEAR, 0, 0, 0), rotate=False), [], 0
     for events in _neutrinos(samples, Split.VALIDATION):
-        for variant in (augment(events, smearing, np.random.default_rng(0))[0], events):
+        for variant in (augment(events, smearing, np.random.default_rng(0)), events):
             logits = np.sort(_of_the_kept(network, gate, variant, threshold))
             cuts += logits[max(losses_allowed(len(logits)), 0) :][:1].tolist()
         n_kept += len(logits)

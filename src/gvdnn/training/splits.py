@@ -26,7 +26,7 @@ from gvdnn.statistics.thresholds import passes
 from gvdnn.training.settings import Training
 
 MAX_TRAINING_HITS = 1024  # the backward pass keeps every pair of hits in every layer
-TRUTH = ("zenith", "energy", "muon_energy")  # the row columns that a stage may learn; NaN where the source has none
+TRUTH = ("zenith", "azimuth", "energy", "muon_energy")  # row columns that a stage may learn; NaN where there is none
 ALIAS = "alias_"  # it starts the names of the row columns that hold an event's keys
 
 
@@ -128,7 +128,7 @@ def _load(
         remarks.notes += [f"{count:,} {note}" for note, count in counts.items() if count]
         remarks.matched_exclusions += sorted(sample.matched_exclusions)
 
-    description = [sample.description, training.da.min_clustered_hits, calibration and calibration.values]
+    description = [sample.description, TRUTH, training.da.min_clustered_hits, calibration and calibration.values]
     splits, remarks, fingerprint = stored(cache, [*description, donor.fingerprint] if donor else description, make)
     sample.matched_exclusions.update(remarks.matched_exclusions)
     for note in remarks.notes:

@@ -1,0 +1,1 @@
+"""From folders of predictions to a catalogue of candidates on the sky, and to alerts."""

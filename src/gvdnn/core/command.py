@@ -24,7 +24,10 @@ from gvdnn.core.errors import UserError
 from gvdnn.core.output import finished_record, output_folder
 from gvdnn.core.registry import load_plugins
 
-VERBS = ("train", "predict", "evaluate", "calibrate", "export", "check", "simulate", "modulation")
+VERBS = (
+    *("train", "predict", "evaluate", "calibrate", "threshold", "candidates"),
+    *("export", "check", "simulate", "modulation"),
+)
 
 Command = Callable[[Config, Path], float | None]  # may return a result for sweeps; lower is better
 

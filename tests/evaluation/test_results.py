@@ -10,12 +10,13 @@ from gvdnn import Pipeline
 from gvdnn.evaluation import agreement, noise
 from gvdnn.evaluation.candidates import without_one_hit
 from gvdnn.evaluation.comparison import closing_figures
-from gvdnn.evaluation.cut_flow import as_number, expected
+from gvdnn.evaluation.cut_flow import expected
 from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.headlines import headlines
 from gvdnn.evaluation.reservoir import Reservoir
 from gvdnn.events.prepare import prepare
 from gvdnn.pipeline.stage import Stage
+from gvdnn.reports.estimates import as_number
 from gvdnn.statistics.estimates import Proportion
 
 

@@ -10,12 +10,11 @@ from matplotlib.axes import Axes
 
 from gvdnn.evaluation import distributions
 from gvdnn.evaluation.distributions import Distribution
-from gvdnn.evaluation.drawing import THRESHOLD_COLUMNS, threshold_cells
 from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.judged import among
 from gvdnn.evaluation.names import MAIN_CLASSES, logit_of, stage_label
 from gvdnn.evaluation.separation import CURVE, SampleSize
-from gvdnn.reports.estimates import draw_band, draw_points
+from gvdnn.reports.estimates import THRESHOLD_COLUMNS, draw_band, draw_points, threshold_cells
 from gvdnn.reports.page import Block, Plot, Table
 from gvdnn.reports.style import GREY, RED, literal, panels
 from gvdnn.samples.classes import EAS, MEASURED

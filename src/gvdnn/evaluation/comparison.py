@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gvdnn.evaluation.agreement import draw_excess
-from gvdnn.evaluation.cut_flow import as_number
 from gvdnn.evaluation.names import label_of, stage_label, triggers_of
 from gvdnn.evaluation.results import ModelResults
 from gvdnn.evaluation.separation import draw_curve
 from gvdnn.pipeline.kinds import in_cascade_order
-from gvdnn.reports.estimates import percent
+from gvdnn.reports.estimates import as_number, percent
 from gvdnn.reports.page import Block, Plot, Table
 from gvdnn.reports.style import legend_above, literal, panels, say_if_empty
 from gvdnn.statistics.cut_flow import at_the_end

@@ -1,6 +1,5 @@
 """Every sample from the trigger through all stages, and the numbers of events to expect."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -11,7 +10,7 @@ from gvdnn.evaluation.judged import JudgedSample
 from gvdnn.evaluation.names import KNOWN, label_of
 from gvdnn.pipeline.cascade import MAX_HITS
 from gvdnn.pipeline.status import Status
-from gvdnn.reports.estimates import percent
+from gvdnn.reports.estimates import as_number, percent
 from gvdnn.reports.page import Block, Table
 from gvdnn.reports.results import OR_EMPTY
 from gvdnn.samples.classes import CLASSES, EAS, SIGNALS
@@ -87,12 +86,6 @@ def expected(passing: dict[str, Proportion], triggers: dict[str, float]) -> Expe
 def _sum(terms: Iterable[Estimate]) -> Estimate:
     value, low, high = np.array([(term.value or 0, term.low, term.high) for term in terms]).sum(axis=0).tolist()
     return Estimate(value or None, low, high)
-
-
-def as_number(events: Estimate | float) -> str:
-    """Write an expected number of events with at least two digits, and without an exponent."""
-    size = (events.value or events.high) if isinstance(events, Estimate) else events
-    return f"{events:,.{max(1 - math.floor(math.log10(size or 1)), 0)}f}"
 
 
 def blocks(found: CutFlows) -> Iterator[Block]:

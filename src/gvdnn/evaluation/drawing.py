@@ -3,14 +3,12 @@
 from typing import Any
 
 from matplotlib.axes import Axes
-from scipy.special import expit
 
 from gvdnn.reports.estimates import draw_bins
 from gvdnn.statistics.estimates import UNKNOWN
 from gvdnn.statistics.tails import Profile
 
 WIDEST = 0.3  # a bin whose interval is wider would only hide the others, and is not drawn
-THRESHOLD_COLUMNS = ("logit", "probability")
 
 
 def draw_profile(axes: Axes, profile: Profile, widest: float = WIDEST, **style: Any) -> None:
@@ -19,8 +17,3 @@ def draw_profile(axes: Axes, profile: Profile, widest: float = WIDEST, **style: 
         shown = [share.limit_if_zero() for share in shown]
     if any(share != UNKNOWN for share in shown):
         draw_bins(axes, profile.edges, shown, **style)
-
-
-def threshold_cells(logit: float) -> tuple[str, str]:
-    """Write a threshold for the `THRESHOLD_COLUMNS` of a table. The paper gives its thresholds as probabilities."""
-    return f"{logit:.2f}", f"{expit(logit):.6f}" if logit > 4 else f"{expit(logit):.3g}"

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gvdnn.evaluation.agreement import ExcessPoint
-from gvdnn.evaluation.cut_flow import DAY, as_number
+from gvdnn.evaluation.cut_flow import DAY
 from gvdnn.evaluation.names import label_of, stage_label, triggers_of
 from gvdnn.evaluation.noise import NoiseFilter
 from gvdnn.evaluation.probe import tells_apart
 from gvdnn.evaluation.results import ModelResults
 from gvdnn.evaluation.systematics import CANDIDATE
-from gvdnn.reports.estimates import percent
+from gvdnn.reports.estimates import as_number, percent
 from gvdnn.reports.page import Headline
 from gvdnn.samples.classes import EAS, EXTRA_BACKGROUNDS, MEASURED, SIGNALS
 from gvdnn.statistics.cut_flow import at_the_end
@@ -43,12 +43,6 @@ def headlines(models: dict[str, ModelResults]) -> Iterator[Headline]:
             yield replace(headline, question=f"{name}: {headline.question}") if len(models) > 1 else headline
 
 
-def _headline(question: str, figure: str, unit: str, details: list[str]) -> Headline:
-    """The figure is an estimate as text. Its value is set large, and its interval goes with the unit."""
-    value, bracket, interval = figure.partition(" (")
-    return Headline(question, f"{value} {unit}", " ".join(details), f"{bracket.strip()}{interval}")
-
-
 def _neutrinos(found: ModelResults) -> Headline:
     passing = {name: at_the_end(flow) for name, flow in found.cut_flow.flows.items() if name in SIGNALS}
     if not passing:
@@ -62,9 +56,9 @@ def _neutrinos(found: ModelResults) -> Headline:
     if per_day := found.cut_flow.per_day:
         rates = (f"{as_number(n)} of {label_of(name)}" for name, n in per_day.triggers.items() if name in SIGNALS)
         details.append(f"The triggers a day are {' and '.join(rates)}.")
-        return _headline(KEPT, as_number(per_day.neutrinos), "a day", details)
+        return Headline.of(KEPT, as_number(per_day.neutrinos), "a day", details)
     name, fraction = next(iter(passing.items()))
-    return _headline(KEPT, percent(fraction), f"of {label_of(name)}", details)
+    return Headline.of(KEPT, percent(fraction), f"of {label_of(name)}", details)
 
 
 def _false_candidates(found: ModelResults) -> Headline:
@@ -84,8 +78,8 @@ def _false_candidates(found: ModelResults) -> Headline:
         details.append(f"Besides, {', '.join(others)} pass.")
     if per_day:
         details.append(f"EAS trigger at {as_number(per_day.triggers[EAS] / DAY)} Hz.")
-        return _headline(FALSE, as_number(per_day.background), "a day", details)
-    return _headline(FALSE, as_number(passing.times(1e6).limit_if_zero()), "in a million", details)
+        return Headline.of(FALSE, as_number(per_day.background), "a day", details)
+    return Headline.of(FALSE, as_number(passing.times(1e6).limit_if_zero()), "in a million", details)
 
 
 def _of_hits(noise_filter: NoiseFilter) -> tuple[Headline, Headline]:
@@ -94,10 +88,10 @@ def _of_hits(noise_filter: NoiseFilter) -> tuple[Headline, Headline]:
     recall, precision = worst.own_threshold.recall, worst.own_threshold.precision
     where = f"at the model's own threshold, in {worst.events:,} events of {label_of(name)}, its worst class."
     return (
-        _headline(
+        Headline.of(
             "How many signal hits does it keep?", str(recall), "recall", [f"It keeps {recall.as_counts()}", where]
         ),
-        _headline(
+        Headline.of(
             "How many of its hits are signal?", str(precision), "precision", [f"{precision.as_counts()} are", where]
         ),
     )

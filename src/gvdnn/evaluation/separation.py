@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gvdnn.evaluation.drawing import THRESHOLD_COLUMNS, draw_profile, threshold_cells
+from gvdnn.evaluation.drawing import draw_profile
 from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.judged import JudgedSample, among
 from gvdnn.evaluation.names import MAIN_CLASSES, label_of, logit_of, selection_flag, stage_label, style_of
 from gvdnn.pipeline.kinds import STAGE_KINDS
-from gvdnn.reports.estimates import as_array
+from gvdnn.reports.estimates import THRESHOLD_COLUMNS, as_array, threshold_cells
 from gvdnn.reports.page import Block, Plot, Table
 from gvdnn.reports.results import INLINE
 from gvdnn.reports.style import BLUE, GREY, RED, legend_above, panels, say_if_empty

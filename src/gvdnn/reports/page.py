@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
+from typing import Self
 
 import jinja2
 from matplotlib.figure import Figure
@@ -24,6 +25,12 @@ class Headline:
     answer: str
     detail: str
     interval: str = ""  # of the answer, if that is a figure
+
+    @classmethod
+    def of(cls, question: str, figure: str, unit: str, details: Sequence[str]) -> Self:
+        """Answer with a formatted estimate, such as "2.0 (1.5 to 2.6)". Its value and unit are set large."""
+        value, bracket, interval = figure.partition(" (")
+        return cls(question, f"{value} {unit}", " ".join(details), f"{bracket.strip()}{interval}")
 
     def __str__(self) -> str:
         return f"{self.question} {self.answer} {self.interval}".rstrip() + f"\n  {self.detail}"

@@ -25,11 +25,13 @@ STYLE: Any = {
     "axes.prop_cycle": f"cycler(color={[BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY]})",
     "axes.grid": True,
     "axes.axisbelow": True,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
     "axes.titlesize": "medium",
     "axes.titlelocation": "left",
     "grid.color": "#ececec",
+    "xtick.direction": "in",
+    "ytick.direction": "in",
+    "xtick.top": True,
+    "ytick.right": True,
     "font.size": 10,
     "legend.frameon": False,
     "lines.linewidth": 1.5,
@@ -54,6 +56,25 @@ def panels(rows: int = 1, columns: int = 1, height: float = 3.6, **options: Any)
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 
 
+def panel_grid(count: int, columns: int = 3, height: float = 2.4, **options: Any) -> tuple[Figure, list[Any]]:
+    """Return a figure with `count` panels in rows of up to `columns`. `label_grid` finishes it."""
+    columns = min(count, columns)
+    figure, axes = panels(-(-count // columns), columns, height, **options)
+    for place in range(count, len(axes)):
+        axes[place].remove()
+        axes[place - columns].tick_params(labelbottom=True)  # it is now the lowest of its column
+    return figure, axes[:count]
+
+
+def label_grid(figure: Figure, x: str = "", y: str = "") -> None:
+    """Give a figure the axis labels and the legend that all its panels share."""
+    if x:
+        figure.supxlabel(x, size="medium")
+    if y:
+        figure.supylabel(y, size="medium")
+    legend_above(figure)
+
+
 def legend_above(figure: Figure, columns: int = 7, **options: Any) -> None:
     """Give the figure one legend for all its panels, above them, where it hides nothing."""
     entries: dict[str, Any] = {}
@@ -65,6 +86,7 @@ def legend_above(figure: Figure, columns: int = 7, **options: Any) -> None:
 
 
 def say_if_empty(axes: Axes) -> None:
+    """Write "too few events" across a panel that has no line to show."""
     if not any(np.isfinite(np.asarray(line.get_ydata(), float)).any() for line in axes.lines):
         axes.text(0.5, 0.5, "too few events", color=GREY, ha="center", transform=axes.transAxes)
 

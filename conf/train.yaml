@@ -6,6 +6,7 @@ defaults:
   - stages@stages.eas_suppression: eas_suppression
   - stages@stages.noise_filter: noise_filter
   - stages@stages.nu_selection: nu_selection
+  - optional stages@stages.reconstruction: reconstruction
   - stages@stages.anais: anais
   - encoder: lightcone
   - trainer: default
@@ -14,9 +15,21 @@ defaults:
   - _self_
   - experiment: null
 
-stage: all  # eas_suppression | noise_filter | nu_selection | all | anais
+stage: all  # eas_suppression | noise_filter | nu_selection | reconstruction | all | anais
 upstream: null  # a model whose earlier stages are kept; without it, nu_selection first trains a noise filter
 calibration: null  # a file from gvdnn calibrate; it distorts the Monte Carlo, for training and thresholds alike
+distort:  # a share of the training events is distorted, by strengths that are drawn evenly from these ranges
+  share: 0.0
+  ranges:  # conf/simulation/default.yaml says what they mean; null leaves one out
+    noise_scale: [0.5, 1.3]
+    light_yield: [0.85, 1.3]
+    scattering_delay_ns_per_m: [0.0, 0.5]
+    repeated_pulses: [0.0, 0.2]
+    dead_share: [0.0, 0.1]
+    afterpulses: [0.0, 0.04]
+    charge_scale: [0.9, 1.15]
+    time_smear_ns: [0.0, 36.0]
+    tilt_degrees: [0.0, 0.5]
 init:  # fine-tuning
   model: null  # each stage starts from the same stage of this model,
   stage: null  # or from this one stage's encoder

@@ -45,7 +45,9 @@ def described(
         seed=training.seed,
         steps=fitted.steps,
         best_step=fitted.best_step,
-        settings=settings.model_dump() | recipe.model_dump(exclude={"architecture"}),
+        settings=settings.model_dump()
+        | recipe.model_dump(exclude={"architecture"})
+        | training.model_dump(include={"distort"}),
         unlisted_seed=start.card.trained_on.unlisted_seed if start else None,
         started_from=start.card.weights_sha256 if start else None,
         files={name: list(map(_absolute, sources)) for name, sources in from_files.items()},

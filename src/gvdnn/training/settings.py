@@ -19,6 +19,7 @@ from gvdnn.core.tracking import Tracking
 from gvdnn.events.selection import Selection
 from gvdnn.networks.architecture import Architecture
 from gvdnn.samples.settings import ClassName, Sampling
+from gvdnn.training.distorting import RandomDistortions
 
 Probability = Annotated[float, Field(gt=0, lt=1)]
 SelectionName = Annotated[str, AfterValidator(lambda name: str(Selection.named(name)))]
@@ -142,6 +143,7 @@ class Training(Sampling):
     stage: str
     upstream: Path | None
     calibration: Path | None
+    distort: RandomDistortions
     init: Start
     rank_by: Literal["loss", "agreement"]
     stages: dict[str, dict[str, Any]]  # each is checked by its stage

@@ -113,6 +113,8 @@ def _load(
         chunks: Iterable[Events] = map(_with_aliases, sample.events(all_weights=True))
         if calibration:
             chunks = map(calibration.apply, chunks)
+        if sample.name in CLASSES:
+            chunks = map(training.distort.apply, chunks)
         if donor:
             chunks = with_noise_of(donor.events[Split.TRAIN], chunks, training)
         counts: Counter[str] = Counter()
@@ -129,7 +131,11 @@ def _load(
         remarks.matched_exclusions += sorted(sample.matched_exclusions)
 
     description = [sample.description, TRUTH, training.da.min_clustered_hits, calibration and calibration.values]
-    splits, remarks, fingerprint = stored(cache, [*description, donor.fingerprint] if donor else description, make)
+    if training.distort.share and sample.name in CLASSES:
+        description.append(training.distort.model_dump())
+    if donor:
+        description.append(donor.fingerprint)
+    splits, remarks, fingerprint = stored(cache, description, make)
     sample.matched_exclusions.update(remarks.matched_exclusions)
     for note in remarks.notes:
         say(f"{sample.name}: {note}")

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from gvdnn.events.prepare import MAX_CHARGE
 from gvdnn.networks.ragged import Ragged, nonzero
 from gvdnn.pipeline.kinds import NOISE_FILTER
-from gvdnn.pipeline.stage import Stage
+from gvdnn.pipeline.stage import Stage, lowest_hit_logit
 
 
 class Graph(nn.Module):
@@ -25,16 +25,17 @@ class Graph(nn.Module):
         if stage.kind.filtered:
             self.inputs.append(stages[NOISE_FILTER].kind.outputs[0])
             self.hit_threshold = stages[NOISE_FILTER].card.threshold.logit
+            self.lowest_hit_logit = lowest_hit_logit(stage.card.architecture, stages[NOISE_FILTER].card)
 
     def forward(self, hits: Tensor, hit_logit: Tensor | None = None) -> tuple[Tensor, ...]:
-        scores, index = self.scores(hits, None if hit_logit is None else hit_logit >= self.hit_threshold)
+        scores, index = self.scores(hits, hit_logit)
         scores = scores.reshape(-1, len(self.outputs))
         if self.per_hit:  # back into the given order
             scores = scores.new_full((hits.shape[0] + 1, len(self.outputs)), torch.nan).index_put((index,), scores)[:-1]
         return tuple(scores[:, number] for number in range(len(self.outputs)))
 
-    def scores(self, hits: Tensor, wanted: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Return the network's scores for the wanted hits, and the hits' places in time order.
+    def scores(self, hits: Tensor, hit_logit: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Return the network's scores for the hits that it sees, and their places in time order.
 
         No network takes an empty event, so one more hit is added at the end. It is used if no other is.
         """
@@ -43,12 +44,16 @@ class Graph(nn.Module):
         t = t - t.where(usable, torch.inf).min()
         t = t - t.where(usable, 0).sum() / usable.sum()
         q = q.where(q > 0, 0).clamp(max=MAX_CHARGE)
-        kept = usable if wanted is None else usable & torch.cat([wanted, wanted.new_zeros(1)])
-        n_kept, index = kept.sum(), nonzero(torch.cat([kept[:-1], ~kept.any(0, keepdim=True)]))
+        kept = counted = usable
+        if hit_logit is not None:
+            hit_logit = torch.cat([hit_logit, hit_logit.new_zeros(1)])
+            kept, counted = usable & (hit_logit >= self.lowest_hit_logit), usable & (hit_logit >= self.hit_threshold)
+        index = nonzero(torch.cat([kept[:-1], ~kept.any(0, keepdim=True)]))
         for column in (q.float(), y.float(), x.float(), z.float(), t):  # ONNX's sort is stable
             index = index[column[index].argsort()]
-        prepared = torch.stack([q, t, x, y, z])[:, index].where(n_kept > 0, 0).float()
-        scores: Tensor = self.network(event := Ragged.one(prepared)).scores
+        prepared = torch.stack([q, t, x, y, z])[:, index].where(kept.any(), 0).float()
+        event = Ragged.one(prepared)._replace(hit_logit=None if hit_logit is None else hit_logit[index])
+        scores: Tensor = self.network(event).scores
         if gate := self.network.gate:
             scores = gate.blend(gate(event), scores)
-        return scores.where(n_kept >= self.min_hits, torch.nan), index
+        return scores.where(counted.sum() >= self.min_hits, torch.nan), index

@@ -62,9 +62,12 @@ class Architecture(Settings):
     activation: Literal["relu", "gelu"]
     pooling: Literal["class_token", "mean", "attention"]
     head: tuple[PositiveInt, ...]  # hidden widths: of the event classifier, or of the |t_res| regression
-    # These two are written only where they are used, so that older models keep their identity.
+    # These are written only where they are used, so that older models keep their identity.
     hit_features: tuple[str, ...] = Field((), exclude_if=lambda names: not names)  # registered, by name
     gate: GateShape | None = Field(None, exclude_if=lambda gate: gate is None)
+    # Behind the noise filter, it sees the hits from this hit_logit on, each with that logit.
+    doubtful_hits: float | None = Field(None, exclude_if=lambda logit: logit is None)
+    veto: bool = Field(False, exclude_if=lambda veto: not veto)
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:

@@ -75,6 +75,7 @@ class Encoder(nn.Module):
         self.hit_features = [HIT_FEATURES[name] for name in architecture.hit_features]
         if self.hit_features:
             self.from_hit_features = nn.Linear(len(self.hit_features), width, bias=False)
+        self.from_hit_logit = None if architecture.doubtful_hits is None else nn.Linear(2, width, bias=False)
         self.blocks = nn.ModuleList(Block(architecture, self.embedding.pair_width) for _ in range(architecture.layers))
         self.norm = nn.LayerNorm(width) if architecture.pre_norm else nn.Identity()
         self.pooling = architecture.pooling
@@ -87,6 +88,11 @@ class Encoder(nn.Module):
             if self.hit_features:
                 features = torch.stack([feature(events) for feature in self.hit_features], dim=1)[embedded.hit_index]
                 embedded = embedded._replace(values=embedded.values + self.from_hit_features(features))
+            if self.from_hit_logit:
+                assert events.hit_logit is not None
+                logit = events.hit_logit.index_select(0, embedded.hit_index)
+                certainty = torch.stack([2 * logit.sigmoid() - 1, (logit / 8).tanh()], dim=1)
+                embedded = embedded._replace(values=embedded.values + self.from_hit_logit(certainty))
         attended = embedded.events or events
         if attended.hits.shape[1] != embedded.values.shape[0]:
             raise UserError("an embedding that leaves out hits must give Tokens.events, which Ragged.where returns")

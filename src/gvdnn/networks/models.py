@@ -13,6 +13,7 @@ from gvdnn.networks.embeddings import Tokens
 from gvdnn.networks.encoder import ACTIVATIONS, Encoded, Encoder
 from gvdnn.networks.gate import Gate
 from gvdnn.networks.ragged import Ragged
+from gvdnn.networks.veto import Veto
 
 T_RES_SCALE = 26.2  # ns, the spread by which the paper standardises residuals
 
@@ -50,10 +51,11 @@ class EventClassifier(Network):
         super().__init__(architecture)
         widths = (architecture.width, *architecture.head, 1)
         self.head = nn.Sequential(nn.LayerNorm(widths[0]), perceptron(widths, ACTIVATIONS[architecture.activation]))
+        self.veto = Veto(architecture.width) if architecture.veto else None
 
     def scores(self, encoded: Encoded) -> Tensor:
-        logits: Tensor = self.head(encoded.latent)
-        return logits[:, 0]
+        logits: Tensor = self.head(encoded.latent)[:, 0]
+        return self.veto.lowered(logits, encoded.latent) if self.veto and not self.training else logits
 
 
 class HitClassifier(Network):

@@ -32,18 +32,21 @@ class Piece(NamedTuple):
 class Ragged(NamedTuple):
     hits: Tensor  # (5, hits) as q, t, x, y, z; each event's in time order
     offsets: Tensor  # (events + 1,) on the host; no event is empty
+    hit_logit: Tensor | None = None  # (hits,) the noise filter's, for a stage behind it
 
     @classmethod
     def of(cls, events: Events) -> Self:
         hits = np.stack([events.hits[name] for name in FEATURES], dtype=np.float32)
-        return cls(torch.from_numpy(hits), torch.from_numpy(events.offsets.copy()))
+        hit_logit = torch.tensor(events.hits.hit_logit) if "hit_logit" in events.hits else None
+        return cls(torch.from_numpy(hits), torch.from_numpy(events.offsets.copy()), hit_logit)
 
     @classmethod
     def one(cls, hits: Tensor) -> Self:
         return cls(hits, torch.arange(2) * hits.shape[1])
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(upload(self.hits, device), self.offsets)
+        hit_logit = None if self.hit_logit is None else upload(self.hit_logit, device)
+        return type(self)(upload(self.hits, device), self.offsets, hit_logit)
 
     def upload(self, values: Tensor | Array) -> Tensor:
         """Return values of the host on the device of the hits."""
@@ -78,7 +81,8 @@ class Ragged(NamedTuple):
         starts = np.flatnonzero(np.diff(offsets[:-1] // (PAIR_BUDGET[self._kind] // partners), prepend=-1))
         for start, stop in pairwise([*starts, len(offsets) - 1]):
             own = offsets[start : stop + 1]
-            yield type(self)(self.hits[:, own[0] : own[-1]], torch.from_numpy(own - own[0]))
+            hit_logit = None if self.hit_logit is None else self.hit_logit[own[0] : own[-1]]
+            yield type(self)(self.hits[:, own[0] : own[-1]], torch.from_numpy(own - own[0]), hit_logit)
 
     def reduce(self, function: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
         """Return a result for each event, at a cost that grows as its length.

@@ -27,7 +27,7 @@ from gvdnn.io.part import CHUNK_EVENTS
 from gvdnn.pipeline.folder import conventions_of
 from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, in_cascade_order
 from gvdnn.pipeline.predictions import Verdicts, as_table
-from gvdnn.pipeline.stage import Stage, load_stages
+from gvdnn.pipeline.stage import Stage, load_stages, lowest_hit_logit
 from gvdnn.pipeline.status import Status
 from gvdnn.reports.notices import SIMULATED_MODEL
 from gvdnn.statistics.estimates import Proportion
@@ -38,7 +38,7 @@ DECISIVE = {"architecture", "weights_sha256", "threshold", "selection", "min_hit
 
 
 class Pipeline:
-    """A trained model. It runs the stages that it has, which need not be all three.
+    """A trained model. It runs the stages that it has, which need not be all.
 
     Events that are plainly unlike those that it was trained on are refused, unless `allow_unfamiliar` is set.
     """
@@ -101,7 +101,9 @@ class Pipeline:
         ]
         if not self.last_selection:
             notices.append("The model has no nu_selection stage, so it names no candidates.")
-        elif lacking := [name for name in STAGE_KINDS.built_in if name not in self.stages]:
+        elif lacking := [
+            name for name in STAGE_KINDS.built_in if STAGE_KINDS[name].stops_as and name not in self.stages
+        ]:
             notices.append(f"The model has no {lacking[0]} stage, so that cut is not made.")
         if any(stage.card.trained_on.simulated for stage in self.stages.values()):
             notices.append(SIMULATED_MODEL)
@@ -176,12 +178,16 @@ class Pipeline:
             chosen = verdicts.alive if cascade else scorable
             if kind.filtered:
                 chosen = chosen & (verdicts.rows.n_signal_hits >= card.min_hits)
-            given = bare.keep_hits(signal) if kind.filtered else bare
+                lowest = lowest_hit_logit(card.architecture, self.stages[NOISE_FILTER].card)
+                seen = passes(verdicts.hits.hit_logit, lowest)
+                given = bare.with_hits(hit_logit=verdicts.hits.hit_logit).keep_hits(seen)
+            else:
+                given = bare
             scores = stage.score(given if chosen.all() else given.take(chosen))
 
             columns, places = verdicts.rows, chosen
             if kind.per_hit:
-                columns, places = verdicts.hits, events.per_hit(chosen) & (signal if kind.filtered else True)
+                columns, places = verdicts.hits, events.per_hit(chosen) & (seen if kind.filtered else True)
             for output, values in zip(kind.outputs, scores.T, strict=True):
                 columns[output][places] = values
             passed = passes(columns[kind.outputs[0]], card.threshold.logit)

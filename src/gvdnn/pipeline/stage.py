@@ -34,6 +34,13 @@ def weights_hash(network: Network) -> str:
     return digest.hexdigest()
 
 
+def lowest_hit_logit(architecture: Architecture, noise_filter: Card) -> float:
+    """Return the logit from which a stage behind the noise filter sees a hit."""
+    if architecture.doubtful_hits is None:
+        return noise_filter.threshold.logit
+    return min(architecture.doubtful_hits, noise_filter.threshold.logit)
+
+
 @dataclass(frozen=True)
 class Stage:
     card: Card

@@ -28,4 +28,6 @@ CLASSES = {
 SIGNALS = tuple(name for name, event_class in CLASSES.items() if event_class.is_signal)
 EXTRA_BACKGROUNDS = tuple(name for name, event_class in CLASSES.items() if event_class.per_eas)  # most MC lacks them
 EAS = "eas"  # the background that a suppression is quoted for, and that measured events are compared with
+FLASH = "flash"  # the background that the last stage has a veto for
+MINED = "mined"  # hard EAS from a long stream, which are only trained on
 MEASURED = "exp"  # the sample of measured events, or of pseudo-data; it has no labels, so it is no class

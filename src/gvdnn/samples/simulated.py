@@ -23,9 +23,16 @@ from gvdnn.simulation.simulator import Chunk, Simulator, sample_identity, withou
 
 
 def cached(
-    sample: str, n_events: int, seed: int, detector: Detector, simulation: Simulation, cache: Cache, truth: bool = False
+    sample: str,
+    n_events: int,
+    seed: int,
+    detector: Detector,
+    simulation: Simulation,
+    cache: Cache,
+    truth: bool = False,
+    keep: bool = True,
 ) -> Iterator[Events]:
-    """Yield the events that `simulate` gives for the same arguments."""
+    """Yield the events that `simulate` gives for the same arguments. Without `keep`, it adds no chunk to the cache."""
     simulator = Simulator(sample, detector, simulation)
     folder = cache.entry(sample, identity_of(sample, detector, simulation))
 
@@ -34,7 +41,9 @@ def cached(
         try:
             events = _read(path)
         except (OSError, pa.ArrowException):  # what is missing or damaged is made anew
-            _write(events := simulator(chunk), path)
+            events = simulator(chunk)
+            if keep:
+                _write(events, path)
         return without_truth(events) if sample == MEASURED and not truth else events
 
     return each_chunk(fetch, n_events, seed, f"simulated {sample}")

@@ -5,11 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 from matplotlib.figure import Figure
+from scipy.stats import binom
 
 from gvdnn.events.table import Array, Events
 from gvdnn.pipeline.card import Threshold
 from gvdnn.samples.classes import CLASSES
-from gvdnn.statistics.estimates import Proportion
+from gvdnn.statistics.estimates import TAIL, Proportion
 from gvdnn.training.settings import StageSettings
 from gvdnn.training.splits import Samples
 
@@ -43,6 +44,11 @@ class Assessment:
 def counted_weights(events: Events, name: str) -> Array:
     """Return the weights that figures use. Those of neutrinos would leave a few events to decide, so they are 1."""
     return events.rows.weight.astype(np.float64) if CLASSES[name].weighted else np.ones(len(events))
+
+
+def most_within(fraction: float, n_events: int) -> int:
+    """Return the largest count of `n_events` whose upper limit is under `fraction`, or -1 if not even 0 has that."""
+    return int(binom.ppf(TAIL, n_events, fraction)) - 1 if n_events else -1
 
 
 def title_of(samples: Samples, settings: StageSettings) -> str:

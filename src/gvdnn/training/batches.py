@@ -9,6 +9,7 @@ from torch import Tensor
 
 from gvdnn.events.table import FEATURES, Array, Columns, Events
 from gvdnn.networks.ragged import Ragged, upload
+from gvdnn.samples.classes import FLASH
 from gvdnn.training.settings import Augmentation
 from gvdnn.training.splits import TRUTH
 
@@ -19,6 +20,7 @@ class Batch(NamedTuple):
     events: Ragged  # the labelled events, and after them the domain events
     neutrino: Tensor  # (labelled events,)
     eas: Tensor  # (labelled events,)
+    flash: Tensor  # (labelled events,)
     n_true_hits: Tensor  # (labelled events,)
     truth: dict[str, Tensor]  # (labelled events,) by the names in `TRUTH`; NaN where the source has none
     weight: Tensor  # (labelled events,) in the loss
@@ -54,7 +56,7 @@ class Draw(NamedTuple):
     def at(self, turn: int) -> Events:
         events = self.events.take(self.order[(turn * self.size + np.arange(self.size)) % max(len(self.order), 1)])
         weight = events.rows.weight / self.mean_weight if self.mean_weight else np.ones(self.size, np.float32)
-        return events.with_rows(weight=weight)
+        return events.with_rows(weight=weight, flash=np.full(len(events), self.name == FLASH))
 
 
 def shares(mixture: Mapping[str, float], size: int) -> list[int]:

@@ -1,5 +1,6 @@
 """The card of a stage that has just been trained."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,9 @@ from gvdnn.events.keys import Split
 from gvdnn.events.plausibility import Footprint
 from gvdnn.events.table import Events
 from gvdnn.pipeline.card import FORMAT_VERSION, Card, Provenance, Threshold
-from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS
+from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, in_cascade_order
 from gvdnn.pipeline.stage import Stage, weights_hash
-from gvdnn.samples.classes import EXTRA_BACKGROUNDS, MEASURED
+from gvdnn.samples.classes import EXTRA_BACKGROUNDS, MEASURED, MINED
 from gvdnn.training.fitting import Fitted
 from gvdnn.training.settings import Training
 from gvdnn.training.splits import Samples
@@ -55,7 +56,7 @@ def described(
             **{key: _absolute_if_file(getattr(training, key)) for key in ("format", "detector")},
             "exclude": training.exclude.model_dump(),
         },
-        follows=tuple(earlier),
+        follows=_followed(module.name, earlier),
         every_key=start.card.trained_on.every_key if start and start.seen is not None and len(start.seen) else True,
     )
     card = Card(
@@ -73,7 +74,11 @@ def described(
         versions=versions(),
         conventions=Conventions.of(
             Events.concatenate(
-                [_some(samples[name].triggers[Split.TRAIN]) for name in samples if name not in EXTRA_BACKGROUNDS]
+                [
+                    _some(samples[name].triggers[Split.TRAIN])
+                    for name in samples
+                    if name not in (*EXTRA_BACKGROUNDS, MINED)
+                ]
             )
         ),
     )
@@ -84,6 +89,13 @@ def described(
             return Stage(card, module.network, None)
         keys.append(start.seen)
     return Stage(card, module.network, np.unique(np.concatenate(keys)))
+
+
+def _followed(name: str, stages: Iterable[str]) -> tuple[str, ...]:
+    """Return the stages that one depends on. If it makes no cut, the others behind the noise filter do not matter."""
+    order = in_cascade_order([*stages, name])
+    earlier = order[: order.index(name)]
+    return tuple(other for other in earlier if STAGE_KINDS[name].stops_as or not STAGE_KINDS[other].filtered)
 
 
 def _some(events: Events) -> Events:

@@ -12,7 +12,7 @@ from gvdnn.core.errors import UserError
 from gvdnn.core.threads import in_threads
 from gvdnn.events.keys import Split
 from gvdnn.events.table import Array, Events
-from gvdnn.samples.classes import EXTRA_BACKGROUNDS, MEASURED
+from gvdnn.samples.classes import EXTRA_BACKGROUNDS, MEASURED, MINED
 from gvdnn.training.batches import FAINT_BELOW, Batch, Batches, Draw, as_batch, flip_z, shares
 from gvdnn.training.settings import Recipe, StageSettings
 from gvdnn.training.splits import Samples
@@ -31,7 +31,8 @@ class StageData(LightningDataModule):
         super().__init__()
         self.samples, self.settings, self.recipe, self.seed = samples, settings, recipe, seed
         self.random = np.random.default_rng(seed)
-        self.labelled = self._draws(settings.mixture, recipe.batch_size, Split.TRAIN)
+        mined = {MINED: settings.mining.share} if settings.mining and MINED in samples else {}
+        self.labelled = self._draws(settings.mixture | mined, recipe.batch_size, Split.TRAIN)
         self.simulated, self.measured = [], []
         if MEASURED in samples:
             self.simulated = self._draws(settings.da.mixture, recipe.domain_batch_size, Split.TRAIN, domain=True)
@@ -44,7 +45,11 @@ class StageData(LightningDataModule):
         self.validation = _once(self._draws(settings.mixture, validation_events, Split.VALIDATION))
 
     def _draws(self, mixture: Mapping[Any, float], size: int, split: Split, domain: bool = False) -> list[Draw]:
-        emptied = [name for name in EXTRA_BACKGROUNDS if name in mixture and not len(self.samples[name].events[split])]
+        emptied = [
+            name
+            for name in (*EXTRA_BACKGROUNDS, MINED)
+            if name in mixture and not len(self.samples[name].events[split])
+        ]
         mixture, draws = {name: share for name, share in mixture.items() if name not in emptied}, []
         for name, share in zip(mixture, shares(mixture, size), strict=True):
             events = self.samples[name].events[split]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from scipy.stats import binom
 from torch import Tensor
 from torch.nn.functional import softplus
 
@@ -15,9 +14,9 @@ from gvdnn.networks.models import Network
 from gvdnn.networks.ragged import Ragged
 from gvdnn.pipeline.scores import in_batches
 from gvdnn.samples.classes import EAS, SIGNALS
-from gvdnn.statistics.estimates import TAIL, Proportion
+from gvdnn.statistics.estimates import Proportion
 from gvdnn.statistics.thresholds import passes
-from gvdnn.training.assessment import Measurement
+from gvdnn.training.assessment import Measurement, most_within
 from gvdnn.training.batches import Batch, augment
 from gvdnn.training.settings import Augmentation
 from gvdnn.training.splits import Samples
@@ -57,15 +56,10 @@ def set_cut(network: Network, gate: Gate, samples: Samples, threshold: float) ->
     for events in _neutrinos(samples, Split.VALIDATION):
         for variant in (augment(events, smearing, np.random.default_rng(0)), events):
             logits = np.sort(_of_the_kept(network, gate, variant, threshold))
-            cuts += logits[max(losses_allowed(len(logits)), 0) :][:1].tolist()
+            cuts += logits[max(most_within(MAX_LOSS, len(logits)), 0) :][:1].tolist()
         n_kept += len(logits)
-    if losses_allowed(n_kept) >= 0:
+    if most_within(MAX_LOSS, n_kept) >= 0:
         gate.cut.fill_(min(cuts) - RAMP)
-
-
-def losses_allowed(n_events: int) -> int:
-    """Return the most losses whose upper limit is under `MAX_LOSS`, or -1 if even none would not show that."""
-    return int(binom.ppf(TAIL, n_events, MAX_LOSS)) - 1 if n_events else -1
 
 
 def gate_measurements(network: Network, gate: Gate, samples: Samples, threshold: float) -> Iterator[Measurement]:

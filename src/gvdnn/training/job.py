@@ -18,21 +18,23 @@ from gvdnn.events.calibration import Calibration
 from gvdnn.events.keys import Split
 from gvdnn.pipeline.folder import find_model, read_card
 from gvdnn.pipeline.kinds import NOISE_FILTER
-from gvdnn.pipeline.stage import Stage
+from gvdnn.pipeline.stage import Stage, lowest_hit_logit
 from gvdnn.samples.cache import Cache
-from gvdnn.samples.classes import CLASSES, EAS, EXTRA_BACKGROUNDS, MEASURED
+from gvdnn.samples.classes import CLASSES, EAS, EXTRA_BACKGROUNDS, MEASURED, MINED
 from gvdnn.statistics.estimates import CONFIDENCE
 from gvdnn.training.assessment import Assessment
 from gvdnn.training.cards import described
 from gvdnn.training.datamodule import StageData
 from gvdnn.training.domains import disagreement, judge_domain_classifier
 from gvdnn.training.fitting import check_lightning_settings, fit
+from gvdnn.training.mining import mine
 from gvdnn.training.plans import Plan, plans_of
 from gvdnn.training.processes import on_all_devices
 from gvdnn.training.settings import Training
-from gvdnn.training.splits import Samples, load_samples
+from gvdnn.training.splits import Samples, Splits, load_samples
+from gvdnn.training.stages import MODULES
 from gvdnn.training.stages.base import StageModule
-from gvdnn.training.starting import start_from, starting_stages, upstream_stages
+from gvdnn.training.starting import shaped_like, start_from, starting_stages, upstream_stages
 
 
 def train_stages(training: Training, config: Config, output: Path) -> float:
@@ -48,7 +50,8 @@ def train_stages(training: Training, config: Config, output: Path) -> float:
 
     plans = plans_of(training, on_gpu=device.type != "cpu")
     classes = _classes(training, plans)
-    stages, starts = upstream_stages(training, plans[0]), starting_stages(training, plans)
+    stages, starts = upstream_stages(training, plans), starting_stages(training, plans)
+    plans = [shaped_like(starts[plan.name], plan, training) if plan.name in starts else plan for plan in plans]
     calibration = None
     if training.calibration:
         calibration = Calibration.read(training.calibration, training.reader().known_detector().name)
@@ -57,6 +60,7 @@ def train_stages(training: Training, config: Config, output: Path) -> float:
     say(f"Training runs on {describe(device)}.")
     with training.open_cache() as cache:
         samples = load_samples(classes, training, cache, calibration)
+        plans = _feasible([plan.restricted_to(samples) for plan in plans], samples, training)
         if MEASURED not in samples:
             say("There are no measured events, so training runs without domain adaptation.")
         inputs = {f"sample {name}": splits.fingerprint for name, splits in samples.items()}
@@ -67,7 +71,7 @@ def train_stages(training: Training, config: Config, output: Path) -> float:
             if ranks.is_first():
                 write_json(output / MANIFEST, inputs)
             job = Job(training, output, tracker, device, cache, samples, stages, starts, calibration)
-            return job.run([plan.restricted_to(samples) for plan in plans])
+            return job.run(plans)
 
 
 def _classes(training: Training, plans: list[Plan]) -> list[str]:
@@ -78,6 +82,19 @@ def _classes(training: Training, plans: list[Plan]) -> list[str]:
     if training.rank_by == "agreement" and not (adapting and EAS in classes):
         raise UserError(f"rank_by=agreement compares data.{MEASURED} with data.{EAS}, so it needs both")
     return list(dict.fromkeys(classes))
+
+
+def _feasible(plans: list[Plan], samples: Samples, training: Training) -> list[Plan]:
+    """Leave out the stages that cannot learn from these samples, unless one was asked for by name."""
+    feasible = []
+    for plan in plans:
+        if not (obstacle := MODULES[plan.name].obstacle(plan.settings, samples)):
+            feasible.append(plan)
+        elif plan.name == training.stage:
+            raise UserError(f"{plan.name} cannot be trained: {obstacle}")
+        else:
+            say(f"{plan.name} is left out: {obstacle}.")
+    return feasible
 
 
 def _refuse_changes(inputs: dict[str, str], output: Path) -> None:
@@ -103,7 +120,8 @@ class Job:
         for model in filter(None, (self.training.upstream, self.training.init.model)):
             self.tracker.use_files("model", find_model(model))
         assessments = {plan.name: self._complete(plan) for plan in plans}
-        result = self._result(assessments[plans[-1].name])
+        selecting = [plan for plan in plans if plan.kind.names_candidates]
+        result = self._result(assessments[(selecting or plans)[-1].name])
         if ranks.is_first():
             self._summarise(assessments, result)
             self.tracker.log_files("model", self.output / "model")
@@ -147,11 +165,14 @@ class Job:
     def _filtered(self, plan: Plan) -> Samples:
         noise_filter, min_hits = self.stages[NOISE_FILTER], plan.settings.min_hits
         noise_filter.network.to(self.device)
+        wanted = {*plan.settings.mixture, *([*plan.settings.da.mixture, MEASURED] if MEASURED in self.samples else [])}
+        samples = {name: splits for name, splits in self.samples.items() if name in wanted} | self._mined(plan)
+        lowest = lowest_hit_logit(plan.recipe.architecture, noise_filter.card)
         samples = {
-            name: splits.filtered_by(noise_filter, min_hits, self.cache) for name, splits in self.samples.items()
+            name: splits.filtered_by(noise_filter, min_hits, self.cache, lowest) for name, splits in samples.items()
         }
         for name, splits in samples.items():
-            if name in EXTRA_BACKGROUNDS:  # a good filter leaves nothing of noise triggers
+            if name in (*EXTRA_BACKGROUNDS, MINED):  # a good filter leaves nothing of noise triggers
                 continue
             if not len(splits.events[Split.TRAIN]) or (name in CLASSES and not len(splits.events[Split.VALIDATION])):
                 raise UserError(
@@ -159,6 +180,18 @@ class Job:
                     f"{name} to train {plan.name}; give it more events or more training steps"
                 )
         return samples
+
+    def _mined(self, plan: Plan) -> dict[str, Splits]:
+        if not (plan.settings.mining and (size := plan.settings.mining.events)):
+            return {}
+        if not (
+            cutting := [stage for stage in self.stages.values() if stage.kind.stops_as and not stage.kind.filtered]
+        ):
+            say(f"{plan.name} has no earlier stage that could tell hard EAS from others, so none are mined.")
+            return {}
+        for stage in cutting:
+            stage.network.to(self.device)
+        return {MINED: mine(self.samples[EAS].sample, size, cutting, self.training, self.cache, self.calibration)}
 
     def _result(self, assessment: Assessment) -> float:
         if self.training.rank_by == "loss":

@@ -45,7 +45,7 @@ class Plan:
 def plan_of(training: Training, name: str, on_gpu: bool = False) -> Plan:
     """Check one stage's settings. A top-level lambda takes the place of its own."""
     module_type, trainer = MODULES[name], training.trainer
-    if name not in training.stages or name not in training.encoder:
+    if not training.stages.get(name) or name not in training.encoder:
         raise UserError(f"the stage {name} needs the blocks stages.{name} and encoder.{name}")
     settings, recipe = module_type.settings_type.parse(training.stages[name], f"stages.{name}"), training.encoder[name]
     if training.da.max_lambda is not None:
@@ -61,6 +61,10 @@ def plan_of(training: Training, name: str, on_gpu: bool = False) -> Plan:
 def plans_of(training: Training, on_gpu: bool = False) -> list[Plan]:
     """Return the stages to train, in order. The settings of the others are checked too."""
     configured = in_cascade_order({*training.stages, *training.encoder} - {"anais"})
+    if training.stage != "reconstruction" and not (
+        training.stages.get("reconstruction") and "reconstruction" in training.encoder
+    ):
+        configured = [name for name in configured if name != "reconstruction"]  # a model can do without directions
     plans = {name: plan_of(training, name, on_gpu) for name in configured}
     if training.stage == "all":
         return list(plans.values())

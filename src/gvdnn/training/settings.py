@@ -56,6 +56,11 @@ class Adaptation(Settings):
     mixture: Mixture
 
 
+class Mining(Settings):
+    events: NonNegativeInt
+    share: PositiveFloat
+
+
 class StageSettings(Settings):
     """What every stage has under `stages.<name>`."""
 
@@ -66,6 +71,7 @@ class StageSettings(Settings):
     da: Adaptation
     selection: SelectionName
     min_hits: PositiveInt = 1  # only a stage behind the noise filter can ask for more
+    mining: Mining | None = None  # and only such a stage can mine
 
 
 class OptimizerSettings(Settings):
@@ -146,7 +152,7 @@ class Training(Sampling):
     distort: RandomDistortions
     init: Start
     rank_by: Literal["loss", "agreement"]
-    stages: dict[str, dict[str, Any]]  # each is checked by its stage
+    stages: dict[str, dict[str, Any] | None]  # each is checked by its stage
     encoder: dict[str, Recipe]
     da: SharedAdaptation
     trainer: TrainerSettings

@@ -1,10 +1,10 @@
 """The events that a job learns from: read once, split by their keys, and kept in the cache."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from gvdnn.core.errors import UserError
 from gvdnn.events.calibration import Calibration
 from gvdnn.events.keys import Split, aliases, split_of
 from gvdnn.events.selection import count_clustered
-from gvdnn.events.table import FEATURES, Array, Events
+from gvdnn.events.table import FEATURES, Array, Columns, Events
 from gvdnn.io.part import CHUNK_EVENTS
 from gvdnn.pipeline.cascade import MAX_HITS
 from gvdnn.pipeline.stage import Stage
@@ -34,8 +34,9 @@ ALIAS = "alias_"  # it starts the names of the row columns that hold an event's 
 class Splits:
     """One sample, as its training, validation and test events.
 
-    Labelled events have the hit columns `signal` and `t_res`, and the row columns `neutrino`, `eas`, `n_true_hits`,
-    `weight` and `TRUTH`. All have `in_domain`: they pass the label-free cut of domain adaptation.
+    Labelled events have the hit columns `signal` and `t_res`, and the row columns `neutrino`, `eas`,
+    `n_true_hits`, `weight` and `TRUTH`. All have `in_domain`: they pass the label-free cut of domain adaptation.
+    Behind a noise filter, hits have its `hit_logit`, and `kept` if that passes its threshold.
     """
 
     sample: Sample
@@ -56,20 +57,36 @@ class Splits:
         overlay = {"noise_hits_from": f"data.{EAS}"} if self.on_noise_of_eas else {}
         return {"sources": self.sample.account.sources, **overlay, **sizes}
 
-    def filtered_by(self, noise_filter: Stage, min_hits: int, cache: Cache) -> Self:
-        """Return the hits that the noise filter keeps, in the events that keep enough."""
+    def filtered_by(self, noise_filter: Stage, min_hits: int, cache: Cache, lowest: float | None = None) -> Self:
+        """Return the events of which the noise filter keeps enough hits, with those or all from the logit `lowest`."""
+        threshold = noise_filter.card.threshold.logit
+
+        def scored(_: Remarks) -> Iterator[Events]:
+            with progress(f"noise filter on {self.sample.name}", sum(map(len, self.triggers.values()))) as bar:
+                for chunk in (chunk for events in self.triggers.values() for chunk in events.chunks(CHUNK_EVENTS)):
+                    logits = noise_filter.score(chunk if chunk.n_hits.all() else chunk.take(chunk.n_hits > 0))[:, 0]
+                    yield Events(chunk.offsets, Columns(hit_logit=logits), chunk.rows.only("key"))
+                    bar.update(len(chunk))
 
         def filtered(_: Remarks) -> Iterator[Events]:
-            with progress(f"noise filter on {self.sample.name}", sum(map(len, self.triggers.values()))) as bar:
-                for events in self.triggers.values():
-                    for chunk in events.with_rows(trigger=np.arange(len(events))).chunks(CHUNK_EVENTS):
-                        kept = chunk.keep_hits(
-                            passes(noise_filter.score(chunk)[:, 0], noise_filter.card.threshold.logit)
-                        )
-                        yield kept.take(kept.n_hits >= min_hits)
-                        bar.update(len(chunk))
+            scores = stored(cache, [self.fingerprint, noise_filter.identity], scored).splits  # for all later stages
+            for split, events in self.triggers.items():
+                events = events.with_rows(trigger=np.arange(len(events))).with_hits(**scores[split].hits)
+                for chunk in events.chunks(CHUNK_EVENTS):
+                    chunk = chunk.keep_hits(passes(chunk.hits.hit_logit, threshold if lowest is None else lowest))
+                    kept = passes(chunk.hits.hit_logit, threshold)
+                    yield chunk.with_hits(kept=kept).take(chunk.count(kept) >= min_hits)
 
-        return replace(self, events=stored(cache, [self.fingerprint, noise_filter.identity, min_hits], filtered).splits)
+        description = [self.fingerprint, noise_filter.identity, min_hits, lowest]
+        return replace(self, events=stored(cache, description, filtered).splits)
+
+
+class Sieve(NamedTuple):
+    """How a long stream is made small enough to store."""
+
+    is_wanted: Callable[[Events], Array]  # of events as they are read
+    thinned: Callable[[Events], Events]  # from events as they would be stored
+    description: object
 
 
 Samples = Mapping[str, Splits]
@@ -81,7 +98,7 @@ def load_samples(names: Sequence[str], training: Training, cache: Cache, calibra
     names = [name for name in dict.fromkeys([EAS, *names] if extras else names) if name not in extras]
     opened = open_samples([*names, MEASURED] if training.data.has(MEASURED) else names, training)
     samples = {
-        name: _load(sample, training, cache, calibration if name in CLASSES else None)
+        name: load_sample(sample, training, cache, calibration if name in CLASSES else None)
         for name, sample in opened.items()
     }
     refuse_unmatched_exclusions(opened.values(), training)
@@ -103,14 +120,24 @@ def _extras(
         on_noise = f", on the noise hits of data.{EAS}" if eas.sample.parts else ""
         say(f"The simulator adds {', '.join(opened)}{on_noise}. data.extra_backgrounds=false trains without them.")
     donor = eas if eas.sample.parts else None
-    return {name: _load(sample, training, cache, calibration, donor) for name, sample in opened.items()}
+    return {name: load_sample(sample, training, cache, calibration, donor) for name, sample in opened.items()}
 
 
-def _load(
-    sample: Sample, training: Training, cache: Cache, calibration: Calibration | None, donor: Splits | None = None
+def load_sample(
+    sample: Sample,
+    training: Training,
+    cache: Cache,
+    calibration: Calibration | None,
+    donor: Splits | None = None,
+    sieve: Sieve | None = None,
 ) -> Splits:
+    """Return the sample from the cache, where it is put if need be. Its events get the noise hits of `donor`."""
+
     def make(remarks: Remarks) -> Iterator[Events]:
-        chunks: Iterable[Events] = map(_with_aliases, sample.events(all_weights=True))
+        chunks: Iterable[Events] = sample.events(all_weights=True)
+        if sieve:
+            chunks = (events.take(sieve.is_wanted(events)) for events in chunks)
+        chunks = map(_with_aliases, chunks)
         if calibration:
             chunks = map(calibration.apply, chunks)
         if sample.name in CLASSES:
@@ -119,7 +146,8 @@ def _load(
             chunks = with_noise_of(donor.events[Split.TRAIN], chunks, training)
         counts: Counter[str] = Counter()
         for events in chunks:
-            yield _usable(events, sample.name, training.da.min_clustered_hits, counts)
+            usable = _usable(events, sample.name, training.da.min_clustered_hits, counts)
+            yield sieve.thinned(usable) if sieve else usable
         account = sample.account
         counts |= {
             f"of {account.read:,} events are not drawn, since data.events asks for {sample.size:,}.": account.not_drawn,
@@ -135,11 +163,13 @@ def _load(
         description.append(training.distort.model_dump())
     if donor:
         description.append(donor.fingerprint)
+    if sieve:
+        description.append(sieve.description)
     splits, remarks, fingerprint = stored(cache, description, make)
     sample.matched_exclusions.update(remarks.matched_exclusions)
     for note in remarks.notes:
         say(f"{sample.name}: {note}")
-    if not len(splits[Split.TRAIN]) or (sample.name in CLASSES and not len(splits[Split.VALIDATION])):
+    if not len(splits[Split.TRAIN]) or (sample.name in CLASSES and not sieve and not len(splits[Split.VALIDATION])):
         raise UserError(
             f"{sample.account.sources[0]}: the sample {sample.name} has {sum(map(len, splits.values()))} events with "
             "hits, too few to train and validate"

@@ -62,6 +62,7 @@ class StageModule(LightningModule, Generic[S]):
     name: ClassVar[str]
     settings_type: ClassVar[type[StageSettings]] = StageSettings
     trains_gate: ClassVar[bool] = False
+    trains_veto: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -97,6 +98,10 @@ class StageModule(LightningModule, Generic[S]):
             raise UserError(f"{key} cannot have side_tasks")
         if architecture.gate and not cls.trains_gate:
             raise UserError(f"{key} cannot have a gate")
+        if architecture.veto and not cls.trains_veto:
+            raise UserError(f"{key} cannot have a veto")
+        if not kind.filtered and (architecture.doubtful_hits is not None or settings.mining):
+            raise UserError(f"{cls.name} sees all hits of all events, so it can have neither doubtful_hits nor mining")
         if settings.min_hits > 1 and not kind.filtered:
             raise UserError(f"stages.{cls.name}.min_hits has no effect on a stage that sees all hits")
         if isinstance(settings, ClassifierSettings):
@@ -106,6 +111,11 @@ class StageModule(LightningModule, Generic[S]):
                 raise UserError(
                     f"stages.{cls.name}.loss_options do not suit the loss {settings.loss}: {error}"
                 ) from None
+
+    @classmethod
+    def obstacle(cls, settings: S, samples: Samples) -> str | None:
+        """Return why the stage cannot learn from these samples, if that is so."""
+        return None
 
     @abstractmethod
     def task_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
@@ -125,7 +135,7 @@ class StageModule(LightningModule, Generic[S]):
     def scored_chunks(self, samples: Samples, split: Split) -> Iterator[tuple[Events, Array]]:
         """Yield the events that pass the stage's selection, with their scores.
 
-        The selection counts the true signal hits or, behind the noise filter, all that are left. The events are
+        The selection counts the true signal hits or, behind the noise filter, those that it keeps. The events are
         weighted so that the classes' triggers are in the stage's mixture, and the column `sample` names their class.
         An extra background need not have true signal hits, so before the noise filter all of its events count.
         """
@@ -136,7 +146,9 @@ class StageModule(LightningModule, Generic[S]):
                 events, unselected = samples[name].events[split], name in EXTRA_BACKGROUNDS and not filtered
                 scale = share / (counted_weights(samples[name].triggers[split], name).sum() or 1)
                 for whole in events.chunks(CHUNK_EVENTS) if len(events) else [events]:
-                    chunk = whole.take(selection.passes(whole, whole.hits.signal | filtered) | unselected)
+                    chunk = whole.take(
+                        selection.passes(whole, whole.hits.kept if filtered else whole.hits.signal) | unselected
+                    )
                     weight = scale * counted_weights(chunk, name)
                     yield chunk.with_rows(weight=weight, sample=np.full(len(chunk), name)), score(self.network, chunk)
                     bar.update(len(whole))

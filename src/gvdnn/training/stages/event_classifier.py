@@ -59,7 +59,8 @@ class EventModule(StageModule[E]):
 
     def task_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
         logits, latent = output.scores[: len(batch.neutrino)], output.latent[: len(batch.neutrino)]
-        terms = {self.settings.loss: self.settings.loss_of(logits, self.labels(batch), batch.weight)}
+        weight = batch.weight * ~batch.flash if self.recipe.architecture.veto else batch.weight  # it learns those
+        terms = {self.settings.loss: self.settings.loss_of(logits, self.labels(batch), weight)}
         if weights := self.recipe.side_tasks:
             cos_zenith = torch.deg2rad(batch.truth["zenith"]).cos()
             has_direction = cos_zenith.isfinite() & (batch.n_true_hits >= FAINT_BELOW)

@@ -1,18 +1,25 @@
 """The last stage: it picks neutrino candidates, from the hits that the noise filter keeps."""
 
-from typing import Self
+from typing import Self, cast
 
 from pydantic import Field, model_validator
+from torch import Tensor
 
 from gvdnn.events.keys import Split
 from gvdnn.events.selection import Selection
 from gvdnn.events.table import Array
+from gvdnn.networks.gate import OPEN
+from gvdnn.networks.models import EventClassifier, Output
+from gvdnn.networks.veto import Veto
 from gvdnn.pipeline.card import Threshold
+from gvdnn.samples.classes import FLASH
 from gvdnn.statistics.estimates import Proportion, effective_size
 from gvdnn.statistics.thresholds import passes, threshold_at_suppression
 from gvdnn.training.assessment import FIRM_EVENTS, Assessment
+from gvdnn.training.batches import Batch
 from gvdnn.training.splits import Samples
 from gvdnn.training.stages.event_classifier import EventModule, EventSettings
+from gvdnn.training.vetoing import set_veto, veto_loss
 
 
 class NuSelectionSettings(EventSettings):
@@ -28,8 +35,21 @@ class NuSelectionSettings(EventSettings):
 class NuSelection(EventModule[NuSelectionSettings]):
     name = "nu_selection"
     settings_type = NuSelectionSettings
+    trains_veto = True
+
+    @property
+    def veto(self) -> Veto | None:
+        return cast(EventClassifier, self.network).veto
+
+    def task_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
+        terms = super().task_losses(output, batch)
+        if self.veto:
+            terms["veto"] = veto_loss(self.veto, output.latent[: len(batch.neutrino)], batch)
+        return terms
 
     def assess(self, samples: Samples) -> Assessment:
+        if self.veto and self.veto.cut == OPEN and FLASH in samples:
+            set_veto(self.network, self.veto, samples[FLASH])
         rows = self.scored_rows(samples, Split.VALIDATION)
         signal, eas = rows.take(rows.neutrino), rows.take(rows.eas)
         self.require(eas, "EAS")

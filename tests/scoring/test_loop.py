@@ -87,10 +87,10 @@ def numbers(tmp_path, monkeypatch):
     Path("in/b.txt").write_text("6 7 8")
 
 
-def run(output="out", root=True, task_size=4, **options):
+def run(output="out", root=True, task_size=4, input="in", **options):
     settings = LoopSettings(root=root, task_size=task_size, dask=None, workers=None)
-    with output_folder(Path(output), settings.model_dump()):
-        score(Squarer(**options), find("in", lambda source: source.suffix == ".txt"), settings, Path(output))
+    with output_folder(Path(output), settings.model_dump() | {"input": input}):
+        score(Squarer(**options), find(input, lambda source: source.suffix == ".txt"), settings, Path(output))
     return table(output)
 
 
@@ -149,7 +149,7 @@ def assert_recovers(output):
     assert not [*Path(output).rglob(".*"), *Path(output).glob("_set_aside")]
 
 
-@pytest.mark.parametrize("attempt", ["first", "second"])
+@pytest.mark.parametrize("attempt", ["first", "second", "with a new file"])
 def test_the_same_command_recovers_from_a_crash_at_every_write(attempt):
     generator = random.Random(attempt)
     if attempt == "second":
@@ -157,12 +157,17 @@ def test_the_same_command_recovers_from_a_crash_at_every_write(attempt):
         with pytest.raises(UserError):
             run()
         Path("in/b.txt").write_text("6 7 8")
+    elif attempt == "with a new file":  # whose name sorts first
+        Path("in/b.txt").unlink()
+        run()
+        Path("in/0.txt").write_text("6 7 8")
     with copied_before_every_write("out") as crashes:
         run()
     assert len(crashes) > 15
     for crash in crashes:
         if summary(crash).get("complete"):
-            assert table(crash) == tree(crash) == SQUARES
+            n_inputs = len(read_json(Path(crash, "_manifest.json"))["inputs"])
+            assert table(crash) == tree(crash) == (SQUARES if n_inputs == 2 else SQUARES[:6])
         files = sorted(contents(crash))
         for path in generator.sample(files, min(generator.choice([0, 0, 1, 3]), len(files))):
             damage(path, generator)
@@ -227,21 +232,59 @@ def test_a_failing_task_leaves_none_of_its_rows_and_its_file_may_be_taken_out():
     assert summary()["passed_over"] == [str(Path("in/0.txt").resolve())]
 
 
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        (lambda: Path("in/a.txt").write_text("1"), r"a\.txt has changed"),
-        (lambda: Path("in/a.txt").unlink(), r"a\.txt is gone"),
-        (lambda: Path("in/c.txt").write_text("1"), r"it is complete, and the input .*c\.txt is new"),
-    ],
-)
-def test_other_input_is_refused_and_the_folder_stays_as_it_is(change, cause):
+def test_a_changed_input_is_refused_and_the_folder_stays_as_it_is():
     run()
     before = contents()
-    change()
-    with pytest.raises(UserError, match=cause):
+    Path("in/a.txt").write_text("1")
+    with pytest.raises(UserError, match=r"a\.txt has changed"):
         run()
     assert contents() == before
+
+
+def test_a_new_file_is_scored_without_opening_the_old_ones_which_may_then_go(monkeypatch):
+    Path("in/none.txt").touch()
+    run()
+    times = {path: path.stat().st_mtime_ns for path in Path("out").glob("*.parquet")}
+    opened, parts = [], Squarer.parts
+    monkeypatch.setattr(Squarer, "parts", lambda self, source: opened.append(source.file_name) or parts(self, source))
+    Path("in/0.txt").write_text("9")
+    assert (run(), opened) == ([*SQUARES, 81], ["0.txt"])
+    shutil.rmtree("in")
+    Path("today.txt").write_text("10")
+    assert run(input="today.txt") == tree() == [*SQUARES, 81, 100]
+    assert (summary()["complete"], summary()["total"], summary()["passed_over"]) == (True, sum(table()), [])
+    assert {path: path.stat().st_mtime_ns for path in times} == times
+
+
+def test_moved_files_are_not_scored_twice_and_a_likely_copy_is_refused():
+    run()
+    Path("in").rename("archive")
+    assert run(input="archive") == SQUARES
+    shutil.copytree("archive", "copy")
+    os.utime("copy/a.txt", (0, 0))
+    shutil.rmtree("archive")
+    with pytest.raises(UserError, match=r"copy/a\.txt: has the name and size of .*archive/a\.txt"):
+        run(input="copy")
+
+
+def test_new_input_does_not_hide_that_an_earlier_one_is_unfinished():
+    with pytest.raises(MachineError):
+        run(error=MachineError("cuda:0 is out of memory"))
+    Path("today.txt").write_text("9")
+    with pytest.raises(UserError, match=r"the rows of .*b\.txt are not all there; add it to input="):
+        run(input="today.txt")
+    assert run(input=["today.txt", "in"]) == [*SQUARES, 81]
+    min(Path("out").glob("*.parquet")).unlink()
+    with pytest.raises(UserError, match=r"the rows of .*a\.txt are not all there"):
+        run(input="today.txt")
+
+
+def test_rows_that_depend_on_the_other_files_are_not_added_to(monkeypatch):
+    monkeypatch.setattr(Squarer, "takes_new_input", False)
+    run()
+    Path("in/c.txt").write_text("9")
+    with pytest.raises(UserError, match=r"it is complete, and the new input .*c\.txt"):
+        run()
 
 
 @pytest.mark.parametrize("lost", ["_run.json", "_manifest.json"])

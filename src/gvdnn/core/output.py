@@ -25,6 +25,8 @@ PARTIAL = re.compile(r"\.(_[a-z]+|part-[-\d]+)\.[a-z]+\..*\.\d+")  # as `atomic`
 RECORD_FORMAT = 2
 # These decide no result, and may change when a command is taken up again.
 FREE_KEYS = {"device", "dask", "workers", "root", "allow_unfamiliar", "cache", "cache_gb", "logger"}
+# A manifest with the key "inputs" knows the model and each file by their content, so these may be spelled anew.
+LISTED_KEYS = {"input", "model"}
 
 
 def versions() -> dict[str, str]:
@@ -100,7 +102,8 @@ def output_folder(output: Path, config: dict[str, Any], overrides: Sequence[str]
     }
     existed, earlier = output.exists(), None
     if (output / MANIFEST).exists():
-        if (earlier := read_json(output / RECORD)) and (change := _change_since(earlier, config)):
+        free = FREE_KEYS | LISTED_KEYS if "inputs" in (read_json(output / MANIFEST) or {}) else FREE_KEYS
+        if (earlier := read_json(output / RECORD)) and (change := _change_since(earlier, config, free)):
             raise UserError(f"{output}: the output already exists, from a run with {change}; choose another output=")
     elif not _is_unused(output):
         refuse_existing(output)
@@ -135,15 +138,20 @@ def record_facts(output: Path, **facts: object) -> None:
 
 
 def finished_record(output: Path, config: dict[str, Any]) -> dict[str, Any] | None:
-    """Return the record of a command with this config that has finished in `output`, if there is one."""
+    """Return the record of a command with this config that has finished in `output`, if there is one.
+
+    A command that keeps its manifest never counts as finished, since its input may have gained files.
+    """
     record = read_json(output / RECORD)
-    return record if record and record["status"] == "finished" and not _change_since(record, config) else None
+    if not record or record["status"] != "finished" or (output / MANIFEST).exists():
+        return None
+    return None if _change_since(record, config, FREE_KEYS) else record
 
 
-def _change_since(record: dict[str, Any], config: dict[str, Any]) -> str | None:
+def _change_since(record: dict[str, Any], config: dict[str, Any], free_keys: set[str]) -> str | None:
     """Another release of gvdnn has other keys, and those say nothing about what the user changed."""
     same_release = record.get("format_version") == RECORD_FORMAT and record["versions"]["gvdnn"] == version("gvdnn")
-    free = dict.fromkeys(FREE_KEYS)
+    free = dict.fromkeys(free_keys)
     return first_difference(record["config"] | free, _as_json(config) | free, shared_keys_only=not same_release)
 
 

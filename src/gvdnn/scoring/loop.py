@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -54,12 +54,13 @@ def run_tasks(
     """
     own_files = f"{printable(output.resolve())}{os.sep}"
     sources = [source for source in listing.sources if not str(source.resolved()).startswith(own_files)]
-    ledger = Ledger(output, maker.identity, {**maker.settings, "task_size": settings.task_size}, sources)
+    decisive = {**maker.settings, "task_size": settings.task_size}
+    ledger = Ledger(output, maker.identity, decisive, replace(listing, sources=sources), maker.takes_new_input)
     try:
         maker = maker.begin(output)
         attempt = Attempt(maker, settings, ledger)
         attempt.run(description)
-        shards = ledger.close(attempt.unplanned, attempt.failed)
+        shards = ledger.close(attempt.unplanned, attempt.failed, attempt.n_tasks)
         failures = [*(Failure(text.partition(": ")[0], text) for text in listing.failures), *attempt.failures]
         if not shards:
             raise_for([failure.message for failure in failures])
@@ -81,8 +82,8 @@ class Attempt:
         self.maker, self.settings, self.ledger = maker, settings, ledger
         self.failed: dict[int, list[str]] = defaultdict(list)  # the messages, by the input's number
         self.parts: dict[str, Spanned] = {}  # by their identities
+        self.n_tasks: dict[int, int] = {}  # of each input whose parts could all be opened
         self._planned: set[str] = set()  # the names of the tasks
-        self._n_tasks: dict[int, int] = {}  # of each input whose parts could all be opened
         self._unopened: set[Path | str] = set()  # the files of the other inputs
         self._alarms: set[Hashable] = set()
 
@@ -94,7 +95,7 @@ class Attempt:
     @property
     def unplanned(self) -> list[str]:
         """The finished tasks that their input does not call for, as where release 0.1.0 scored one tree twice."""
-        opened = (name for name in self.ledger.receipts if source_number(name) in self._n_tasks)
+        opened = (name for name in self.ledger.receipts if source_number(name) in self.n_tasks)
         return [name for name in opened if name not in self._planned]
 
     def run(self, description: str) -> None:
@@ -103,12 +104,13 @@ class Attempt:
         if n_kept := sum(receipt.n_events for receipt in self.ledger.receipts.values()):
             say(f"{n_kept:,} events had been scored before, and are kept.")
         output, dask = self.ledger.output.absolute(), self.settings.dask
+        numbers = [number for number in self.ledger.sources if number not in self.ledger.settled]
 
         with progress(description) as bar:
 
             def missing() -> Iterator[Task[Any]]:
-                for place, number in enumerate(self.ledger.sources, 1):
-                    bar.set_postfix_str(f"file {place} of {len(self.ledger.sources)}", refresh=False)
+                for place, number in enumerate(numbers, 1):
+                    bar.set_postfix_str(f"file {place} of {len(numbers)}", refresh=False)
                     for task in self._plan(number):
                         if task.name not in self.ledger.receipts:
                             self.ledger.reopen()
@@ -125,7 +127,7 @@ class Attempt:
                 if isinstance(result, FileError):
                     self.failed[task.source_number].append(str(result))
                     continue
-                self.ledger.record(task, result, self._n_tasks.get(task.source_number))
+                self.ledger.record(task, result, self.n_tasks.get(task.source_number))
                 self._say_alarms(result.notes)
                 if dask:
                     bar.update(result.n_events)
@@ -144,7 +146,7 @@ class Attempt:
                         spans = part.spans(self.settings.task_size)
                         tasks += [Task(number, part_number, n, part, span) for n, span in enumerate(spans)]
         if not failures:
-            self._n_tasks[number] = len(tasks)
+            self.n_tasks[number] = len(tasks)
         else:
             self._unopened.add(source.resolved().location)
             if number not in self.ledger.finished:

@@ -84,6 +84,11 @@ class TableMaker(ABC, Generic[PartType]):
     def settings(self) -> Mapping[str, object]:
         """All else that decides the rows, in JSON's types. A folder that was scored with others is refused."""
 
+    @property
+    def takes_new_input(self) -> bool:
+        """Whether a complete folder may be added to. It may not if an event's row depends on the other files."""
+        return True
+
     @abstractmethod
     def parts(self, source: Source) -> Sequence[PartType]:
         """Return the parts of one input, always in the same order. A `FileError` fails this input alone."""

@@ -13,6 +13,15 @@ geometry:
   modules_per_string: 36
   spacing: 15.0  # m
 
+# Only sky positions need this. It follows an unofficial program, so check it against the collaboration's own.
+site:
+  telescope: Baikal-GVD  # as alerts name it
+  latitude: 51.768  # degrees north
+  longitude: 104.399  # degrees east
+  x_bearing: 90.0  # degrees from true north towards east: x points east,
+  y_bearing: 0.0  # and y north; z is always up
+  clock_ahead: 0.0  # s by which the time stamps are ahead of Unix time (UTC), such as 37 for a TAI clock
+
 # Only simulation needs the rest.
 water:
   depth: 1006.0  # m, of the cluster's centre

@@ -17,7 +17,7 @@ import torch
 import uproot
 from support import peak_memory, simulated
 
-from gvdnn import UserError
+from gvdnn import Pipeline, UserError
 from gvdnn.core.locks import locked
 from gvdnn.core.output import read_json, write_json
 from gvdnn.io.parquet import write_events
@@ -67,7 +67,8 @@ def test_a_killed_job_is_finished_by_the_same_command(predict, many, tmp_path, c
     assert not list(tmp_path.glob("out/.*"))
 
 
-def test_an_unfinished_folder_of_release_0_1_0_is_finished_by_the_same_command(predict, tmp_path):
+@pytest.fixture
+def released_folder(tmp_path):
     shutil.copytree(RELEASED / "scores", tmp_path / "out")
     manifest = read_json(tmp_path / "out/_manifest.json")
     for entry in manifest["inputs"]:  # as if it had been scored from where the files are now
@@ -84,6 +85,21 @@ def test_an_unfinished_folder_of_release_0_1_0_is_finished_by_the_same_command(p
         **{"root": False, "task_size": 100000, "device": "auto"},
     }
     write_json(tmp_path / "out/_run.json", {"config": config, "versions": {"gvdnn": "0.1.0"}, "status": "running"})
+
+
+def test_a_finished_folder_of_release_0_1_0_takes_a_new_file(predict, released_folder, inputs, tmp_path):
+    before, options = shard_times(tmp_path), ("input=in/eas.parquet", "cascade=false", "hits=true")
+    with pytest.raises(UserError, match="another model"):
+        predict(*options)
+    table = predict(*options, model=shutil.copytree(RELEASED / "model", tmp_path / "moved"))
+    assert table.entry.tolist() == [*3 * list(range(60)), *range(300)]
+    assert shard_times(tmp_path).items() > before.items()
+    summary = read_json(tmp_path / "out/_summary.json")
+    assert (summary["complete"], summary["cut_flow"]["read"], summary["passed_over"]) == (True, 480, [])
+    assert Pipeline.load("out/_model").identity == read_json(tmp_path / "out/_manifest.json")["model"]
+
+
+def test_an_unfinished_folder_of_release_0_1_0_is_finished_by_the_same_command(predict, released_folder, tmp_path):
     (tmp_path / "out/.lock").touch()
     (tmp_path / "out/_summary.json").unlink()
     kept, zeroed, _ = sorted(tmp_path.glob("out/*.parquet"))

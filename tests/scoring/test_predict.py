@@ -102,6 +102,12 @@ def test_what_is_named_twice_is_scored_once(predict, file, name):
     assert len(table) == len(gvdnn.read(STANDINS / file))
 
 
+def test_a_file_that_is_added_whole_gives_only_the_groups_that_the_folder_lacks(predict):
+    first = predict(f"input={STANDINS}/mc.h5:nuatm")
+    table = predict(f"input={STANDINS}/mc.h5")
+    assert len(first) < len(table) == len(gvdnn.read(STANDINS / "mc.h5"))
+
+
 def test_files_with_a_grid_suffix_or_a_name_in_cp1251_get_their_rows(predict, inputs):
     (inputs / "eas.parquet").rename(inputs / "eas.parquet.1")
     shutil.move(inputs / "nu_cosm.parquet", inputs / os.fsdecode(b"\xf0\xe0\xed.parquet"))

@@ -85,10 +85,27 @@ class Trigger(Settings):
         return self
 
 
+class Site(Settings):
+    telescope: str
+    latitude: float = Field(ge=-90, le=90)
+    longitude: float = Field(ge=-180, le=360)
+    x_bearing: float
+    y_bearing: float
+    clock_ahead: float
+
+    @model_validator(mode="after")
+    def _right_angle(self) -> Self:
+        if not np.isclose((self.x_bearing - self.y_bearing) % 180, 90, atol=0.01):
+            raise ValueError("x_bearing and y_bearing must be 90 degrees apart")
+        return self
+
+
 class Detector(Settings):
     name: str  # clusters of one telescope share it, and a model refuses any other
     geometry: Geometry
     centre: tuple[float, float, float] = (0, 0, 0)  # m, in the frame of files that are read through a column map
+    # It decides no event and no score, so it stays out of the dumps by which caches and folders know a detector.
+    site: Site | None = Field(None, exclude=True)
     water: Water | None = None  # only simulation needs these three
     modules: Modules | None = None
     trigger: Trigger | None = None

@@ -13,7 +13,7 @@ import torch
 from gvdnn.core.console import say
 from gvdnn.core.devices import describe, find_device
 from gvdnn.core.errors import FileError, MachineError, UserError, naming_file
-from gvdnn.core.output import record_facts
+from gvdnn.core.output import MANIFEST, record_facts
 from gvdnn.core.threads import in_threads
 from gvdnn.events.health import Monitor
 from gvdnn.events.prepare import prepare
@@ -25,6 +25,7 @@ from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.folder import find_model
 from gvdnn.scoring.baikal_summary import Summary, TaskNotes, show, summarise
 from gvdnn.scoring.familiarity import Familiarity
+from gvdnn.scoring.kept import keep_detector, keep_model
 from gvdnn.scoring.loop import score
 from gvdnn.scoring.repeats import sample_of
 from gvdnn.scoring.scorer import Notes, Scored, Scorer, Task
@@ -39,7 +40,8 @@ def score_files(scoring: Scoring, output: Path) -> None:
     pipeline = Pipeline.load(scoring.model, "cpu")
     with naming_file(scoring.model):
         pipeline.refuse_other(reader.known_detector())
-    if (scoring.exclude.runs or scoring.exclude.channels) and not listing.failures:
+    is_new = not (output / MANIFEST).exists()  # otherwise an exclusion may have matched an earlier input
+    if (scoring.exclude.runs or scoring.exclude.channels) and is_new and not listing.failures:
         with suppress(FileError):  # the runs of a file that cannot be opened are not known
             reader.refuse_unmatchable(reader.parts_in(listing.sources))
     familiarity = Familiarity(pipeline, reader, scoring.allow_unfamiliar)
@@ -142,6 +144,8 @@ class CascadeScorer(Scorer[Part, Summary]):
         return []
 
     def summarise(self, scored: Scored) -> Summary:
+        keep_model(self.model, scored.output)
+        keep_detector(self.reader.known_detector(), scored.output)
         summary = summarise(scored, self._pipeline, self.reader.exclusions, self.small_files_are_unfamiliar)
         if self.dask not in (None, "local"):
             say(f"The workers scored on {', '.join(summary.devices)}")

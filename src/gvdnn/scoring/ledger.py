@@ -77,7 +77,8 @@ class Ledger:
             self._refuse_other_job(manifest)
             self._inputs = [Input(**entry) for entry in manifest["inputs"]]
             if was_complete and not any("n_tasks" in entry for entry in manifest["inputs"]):  # as in release 0.1.0
-                counts = Counter(map(source_number, found))
+                tasks = {*found, *(shard.name.rpartition("-")[0] for shard in output.glob("part-*-*-*-*.parquet"))}
+                counts = Counter(map(source_number, tasks))
                 self._inputs = [replace(entry, n_tasks=counts[number]) for number, entry in enumerate(self._inputs)]
         else:
             self._inputs = self._inputs_from_receipts(named)
@@ -113,8 +114,8 @@ class Ledger:
     def settled(self) -> set[int]:
         """The finished inputs that need not be opened again, since no other input names their file."""
         files = Counter(entry.file for entry in self._inputs)
-        of_release = {source_number(name) for name, receipt in self.receipts.items() if not receipt.origin}
-        return {number for number in self.finished - of_release if files[self._inputs[number].file] == 1}
+        vouched = {source_number(name) for name, receipt in self.receipts.items() if receipt.origin}
+        return {number for number in self.finished & vouched if files[self._inputs[number].file] == 1}
 
     def record(self, task: Task[Any], receipt: Receipt, n_tasks: int | None) -> None:
         receipt = replace(receipt, n_tasks=n_tasks, origin=self._origin(self._inputs[task.source_number]))

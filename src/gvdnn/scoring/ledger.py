@@ -100,7 +100,9 @@ class Ledger:
     @property
     def withdrawn(self) -> list[str]:
         """The files that an earlier attempt could not score, and that are no longer among the input."""
-        return [entry.source for n, entry in enumerate(self._inputs) if n not in self.sources and n not in self.finished]
+        return [
+            entry.source for n, entry in enumerate(self._inputs) if n not in self.sources and n not in self.finished
+        ]
 
     @cached_property
     def finished(self) -> set[int]:

@@ -9,6 +9,17 @@ events: 100000
 seed: null  # null draws a new one for each job, which is printed and stored in the files
 detector: baikal  # a shipped name, or the path of a YAML file
 
+# Runs with time stamps, for sample=exp. Every 10,000 events are one run, which lasts as long as their live time.
+observation:
+  start: null  # of the first run, such as 2020-06-01 or 2020-06-01T12:00, in UTC; null gives no runs or time stamps
+  hours_apart: 7.0  # from the start of one run to the start of the next
+  cluster: 1
+  first_run: 1
+  source:  # a point source of neutrinos, with the spectrum of simulation.nu_cosm
+    ra: null  # degrees, ICRS
+    dec: null
+    share: 0.0  # the fraction of the triggers that come from it while it is below the horizon
+
 hydra:
   help:
     header: "gvdnn simulate: write simulated events to <output> as Parquet files."

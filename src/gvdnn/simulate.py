@@ -19,6 +19,10 @@ def simulate(config: Config, output: Path) -> None:
     else:
         refuse_unused(config, "simulate", ("anais",), f"with sample={config['sample']}")
         job = _simulate_telescope
+    if config["sample"] != "exp":
+        refuse_unused(config, "simulate", ("observation",), f"with sample={config['sample']}")
+    elif config["observation"]["start"] is None:
+        refuse_unused(config, "simulate", ("observation",), "without observation.start")
     seed = secrets.randbits(48) if config["seed"] is None else config["seed"]
     record_facts(output, seed=seed)
     job(config | {"seed": seed}, output)
@@ -28,32 +32,41 @@ def simulate(config: Config, output: Path) -> None:
 def _simulate_telescope(config: Config, output: Path) -> None:
     from gvdnn.events.detector import Detector
     from gvdnn.io.parquet import write_events
+    from gvdnn.simulation.observation import Observation, Observer
     from gvdnn.simulation.samples import each_chunk
     from gvdnn.simulation.settings import Simulation
     from gvdnn.simulation.simulator import Chunk, Simulator, without_truth
 
     sample, detector = config["sample"], Detector.named(config["detector"])
-    simulator = Simulator(sample, detector, Simulation.parse(config["simulation"], "simulation"))
+    simulation = Simulation.parse(config["simulation"], "simulation")
+    simulator, observer = Simulator(sample, detector, simulation), None
+    if config["observation"]["start"] is not None:
+        observer = Observer(Observation.parse(config["observation"], "observation"), detector, simulation)
     metadata = {"gvdnn.simulated": sample, "gvdnn.detector": detector.name, "gvdnn.seed": str(config["seed"])}
 
-    def write(chunk: Chunk) -> tuple[float, float]:
-        """Return the sum of the weights, and the live time."""
+    def write(chunk: Chunk) -> tuple[float, float, int]:
+        """Return the sum of the weights, the live time, and the number of neutrinos from the source."""
         events, name = simulator(chunk), f"part-{chunk.number:06d}.parquet"
-        sums = float(events.rows.weight.sum(dtype=float)), float(events.rows.live_time.sum())
+        if observer:
+            events = observer(events, chunk)
+        rows = events.rows
+        n_from_source = int((rows.origin == "source").sum()) if observer else 0
         if sample == "exp":
             (output / TRUTH).mkdir(exist_ok=True)
             write_events(events, output / TRUTH / name, metadata)
             events = without_truth(events)
         write_events(events, output / name, metadata)
-        return sums
+        return float(rows.weight.sum(dtype=float)), float(rows.live_time.sum()), n_from_source
 
     chunks = each_chunk(write, config["events"], config["seed"], f"simulating {sample}")
-    weight, live_time = map(sum, zip(*chunks, strict=True))
+    weight, live_time, n_from_source = map(sum, zip(*chunks, strict=True))
     say(f"{int(config['events']):,} simulated {sample} events are in {output}")
     if math.isfinite(live_time):
         rate = f"{weight / live_time:.3g} triggers a second, or {86_400 * weight / live_time:.3g} a day"
         say(f"They stand for {live_time / 86_400:.3g} days of one cluster's live time: {rate}.")
         record_facts(output, live_time=live_time, rate=weight / live_time)
+    if config["observation"]["source"]["share"]:
+        say(f"{n_from_source:,} of them are neutrinos from the source, which gives some while it is below the horizon.")
     if sample == "exp":
         say(f"The same events with their truth are in {output / TRUTH}")
 

@@ -3,6 +3,7 @@
 Angles are in degrees. Zenith is from the z axis, so 0 moves straight up, and azimuth is from x towards y.
 """
 
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from gvdnn.events.table import Array
 
 SECOND = 10**9  # ns
 DATES = (315_532_800 * SECOND, 4_102_444_800 * SECOND)  # 1980 and 2100; a stamp outside is from an unset clock
+_ASTROPY = threading.Lock()  # its settings are global, so one thread must not restore them under another
 
 
 def is_date(time_ns: Array) -> Array:
@@ -63,6 +65,7 @@ def _horizon(time_ns: ArrayLike, site: Site) -> Iterator[Any]:
     from astropy.utils import data, iers
 
     with (
+        _ASTROPY,
         data.conf.set_temp("allow_internet", False),
         iers.conf.set_temp("auto_download", False),
         iers.conf.set_temp("auto_max_age", None),

@@ -26,15 +26,19 @@ class Mixture:
         if "eas" in shares:
             showers = parts["eas"] if "eas" in parts else self._part("eas", 1, rng)
             live_time = showers.rows.live_time[0] * shares["eas"]
-        events = events.with_rows(live_time=np.full(size, live_time))
-        strengths = self._settings.distortions.model_dump()
-        of_noise = {name: strengths.pop(name) for name in ("noise_scale", "noise_spread")}
-        events = Distortions.only(**of_noise).apply(events, seed=0)
-        events = events.with_hits(signal=events.hits.signal & events.per_hit(events.rows.origin != "noise"))
-        return Distortions.only(**strengths).apply(events, seed=0, detector_seed=self._settings.detector_seed)
+        return distorted(events.with_rows(live_time=np.full(size, live_time)), self._settings)
 
     def _part(self, name: str, size: int, rng: Generator) -> Events:
         events = self._generators[name](size, rng).with_rows(origin=constant(name, size))
         if name == "noise":  # the pair that triggered counts as signal, until the noise has been thinned out round it
             events = events.with_hits(signal=events.hits.pop("pair"))
         return events
+
+
+def distorted(events: Events, settings: PseudoData) -> Events:
+    """Distort prepared events that have the row column `origin`."""
+    strengths = settings.distortions.model_dump()
+    of_noise = {name: strengths.pop(name) for name in ("noise_scale", "noise_spread")}
+    events = Distortions.only(**of_noise).apply(events, seed=0)
+    events = events.with_hits(signal=events.hits.signal & events.per_hit(events.rows.origin != "noise"))
+    return Distortions.only(**strengths).apply(events, seed=0, detector_seed=settings.detector_seed)

@@ -83,8 +83,13 @@ class Simulator:
     def __call__(self, chunk: Chunk) -> Events:
         """Return prepared events with their truth, pseudo-data too."""
         rng = Generator(SFC64(SeedSequence(chunk.seed, spawn_key=(self._number, chunk.number, chunk.size))))
-        events = prepare(self._generator(chunk.size, rng))
-        return events.with_hits(index=events.hit_numbers().astype(np.int32))  # the old order tells of the truth
+        return finished(self._generator(chunk.size, rng))
+
+
+def finished(events: Events) -> Events:
+    """Prepare simulated events, and number their hits anew, since the generator's order tells of the truth."""
+    events = prepare(events)
+    return events.with_hits(index=events.hit_numbers().astype(np.int32))
 
 
 def sample_identity(sample: str, detector: Detector, simulation: Simulation) -> dict[str, object]:
@@ -96,7 +101,8 @@ def sample_identity(sample: str, detector: Detector, simulation: Simulation) -> 
 def without_truth(events: Events) -> Events:
     """Return what a detector would have recorded."""
     hits = events.hits.only(*FEATURES, "channel", "string", "index")
-    return Events(events.offsets, hits, events.rows.only("key", "n_dropped", "n_capped", "live_time"))
+    rows = events.rows.only("key", "n_dropped", "n_capped", "live_time", "season", "cluster", "run", "time_ns")
+    return Events(events.offsets, hits, rows)
 
 
 def _kind(sample: str) -> Kind:

@@ -4,6 +4,8 @@ import json
 import os
 import random
 import shutil
+import threading
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -312,6 +314,26 @@ def test_a_fault_of_the_machine_stops_the_job_at_once(error):
         run(error=error)
     assert (table(), summary()) == (SQUARES[:6], {})
     assert run() == [*SQUARES, 81]
+
+
+def test_two_tasks_at_once_give_the_same_table_and_both_stop_at_ctrl_c(monkeypatch):
+    monkeypatch.setattr(Squarer, "tasks_at_once", 2)
+    assert run("whole") == SQUARES
+    started, deadline = threading.Event(), time.monotonic() + 20
+
+    def tables(self, task, notes):
+        if task.span_number == 0:
+            started.wait(20)
+            raise KeyboardInterrupt
+        started.set()
+        while time.monotonic() < deadline:
+            yield self.schema().empty_table()
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(Squarer, "tables", tables)
+        run()
+    assert (started.is_set(), time.monotonic() < deadline) == (True, True)
+    assert_recovers("out")
 
 
 def test_an_unreachable_folder_makes_the_job_incomplete_until_it_is_back():

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +17,7 @@ from gvdnn.scoring.ledger import SUMMARY, Ledger
 from gvdnn.scoring.root_file import RootFileState, update_root_file
 from gvdnn.scoring.scorer import Failure, Notes, Scored, Scorer, Spanned, TableMaker, Task
 from gvdnn.scoring.settings import LoopSettings
-from gvdnn.scoring.tasks import Receipt, run_task, source_number
+from gvdnn.scoring.tasks import run_here, source_number
 
 Maker = TypeVar("Maker", bound=TableMaker[Any])
 
@@ -116,21 +117,21 @@ class Attempt:
                             self.ledger.reopen()
                             yield task
 
-            results: Iterator[tuple[Task[Any], Receipt | FileError]]
             if dask:
                 from gvdnn.scoring.workers import run_on_cluster
 
                 results = run_on_cluster(self.maker, missing(), output, dask, self.settings.workers)
             else:
-                results = ((task, run_task(self.maker, task, output, bar.update)) for task in missing())
-            for task, result in results:
-                if isinstance(result, FileError):
-                    self.failed[task.source_number].append(str(result))
-                    continue
-                self.ledger.record(task, result, self.n_tasks.get(task.source_number))
-                self._say_alarms(result.notes)
-                if dask:
-                    bar.update(result.n_events)
+                results = run_here(self.maker, missing(), output, bar.update)
+            with closing(results):
+                for task, result in results:
+                    if isinstance(result, FileError):
+                        self.failed[task.source_number].append(str(result))
+                        continue
+                    self.ledger.record(task, result, self.n_tasks.get(task.source_number))
+                    self._say_alarms(result.notes)
+                    if dask:
+                        bar.update(result.n_events)
 
     def _plan(self, number: int) -> list[Task[Any]]:
         """Return the tasks of one input, without the parts that an earlier one has named, as in [a.h5:x, a.h5]."""

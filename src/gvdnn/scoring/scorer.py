@@ -89,6 +89,11 @@ class TableMaker(ABC, Generic[PartType]):
         """Whether a complete folder may be added to. It may not if an event's row depends on the other files."""
         return True
 
+    @property
+    def tasks_at_once(self) -> int:
+        """The number of tasks that one process runs in threads, so that one reads while another computes."""
+        return 1
+
     @abstractmethod
     def parts(self, source: Source) -> Sequence[PartType]:
         """Return the parts of one input, always in the same order. A `FileError` fails this input alone."""

@@ -9,7 +9,7 @@ from typing import Any
 from gvdnn.core.console import say
 from gvdnn.core.errors import FileError, MachineError, UserError
 from gvdnn.scoring.scorer import TableMaker, Task
-from gvdnn.scoring.tasks import Receipt, run_task
+from gvdnn.scoring.tasks import Receipt, Results, run_task
 
 try:
     import distributed
@@ -25,7 +25,7 @@ MALLOC_SETTING = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
 
 def run_on_cluster(
     maker: TableMaker[Any], tasks: Iterator[Task[Any]], output: Path, dask: str, workers: int | None
-) -> Iterator[tuple[Task[Any], Receipt | FileError]]:
+) -> Results:
     """Yield the results as they come. Dask gives a lost worker's tasks to the others."""
     with ExitStack() as stack:
         address = dask

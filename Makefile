@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
+INSTALL ?= $(BIN)/python -m pip install
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup --no-loadscope-reorder
 DEMO ?= outputs/demo-$(shell date +%Y-%m-%d-%H-%M-%S)
 DEMO := $(DEMO)
 
@@ -8,9 +9,11 @@ DEMO := $(DEMO)
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
+$(BIN)/pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev,dask,joblib,optuna,slurm]'
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --constraint constraints.txt --editable '.[dev,dask,joblib,optuna,slurm]'
 	touch $@
 
 demo: install

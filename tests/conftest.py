@@ -7,15 +7,25 @@ from types import SimpleNamespace
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+from shortcuts import composed_quickly
 from support import SMALL_SAMPLES, run_command
 
 from gvdnn.core.command import heavy_imports
 
-SLOWEST = {
-    f"test_{name}"
-    for name in ["export", "installed", "job", "long_jobs", "long_runs", "notebook", "own_parts", "sweeps"]
-}
+# The tests under each entry run on one of xdist's workers, which builds their fixtures and compiles their kernels once.
+# They start in this order: the first two share no kernel, and the long ones are early, so the workers end together.
+GROUPS = [
+    ("training/test_job.py", "training/test_lightning.py", "training/test_extra_backgrounds.py"),
+    ("anais/",),
+    ("exporting/",),
+    ("evaluation/",),
+    ("training/test_long_runs.py", "training/test_own_parts.py", "core/", "accelerator/"),
+    ("scoring/",),
+    ("manual/",),
+    ("calibration/",),
+]
 
+gc.set_threshold(50_000)  # Hydra, numba and torch's exporter make many small objects, and few of them are garbage
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
@@ -29,9 +39,15 @@ def pytest_collection():
     return collected
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The slowest files go first, so that all of xdist's workers end together."""
-    items.sort(key=lambda item: item.path.stem not in SLOWEST)
+    """Put the tests in the order of `GROUPS`. Every other file is a group of its own, and comes after them."""
+    places = {}
+    for item in items:
+        path = item.path.relative_to(Path(__file__).parent).as_posix()
+        places[item] = next((n for n, group in enumerate(GROUPS) if path.startswith(group)), len(GROUPS))
+        item.add_marker(pytest.mark.xdist_group(path if places[item] == len(GROUPS) else f"group{places[item]}"))
+    items.sort(key=places.get)
 
 
 @pytest.fixture(scope="session")
@@ -61,15 +77,22 @@ def private_environment(tmp_path_factory, session_folder):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def quick_configs():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("gvdnn.core.config._composed", composed_quickly)
+        yield
+
+
 @pytest.fixture
-def gvdnn(tmp_path):
-    """Run a command as a user would, standing in `tmp_path`."""
-    return partial(run_command, tmp_path)
+def gvdnn(tmp_path, request):
+    """Run a command as a user would, standing in `tmp_path`. Tests that are marked slow get a fresh interpreter."""
+    return partial(run_command, tmp_path, fresh=request.node.get_closest_marker("slow") is not None)
 
 
 @pytest.fixture(scope="session")
 def trained(session_folder, private_environment):
-    """A short run of all three stages on the simulator: its output folder, and what it printed."""
+    """A short run of all stages on the simulator: its output folder, and what it printed."""
     printed = session_folder / "printed.txt"
     with FileLock(session_folder / "training.lock"):
         if not printed.exists():

@@ -8,6 +8,7 @@ from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
+from shortcuts import run_forked
 
 from gvdnn import configure
 from gvdnn.events.detector import Detector
@@ -18,9 +19,14 @@ from gvdnn.simulation.settings import Simulation
 SMALL_SAMPLES = ("data.events.eas=4000", "data.events.nu_atm=3000", "data.events.nu_cosm=2000", "data.events.exp=1000")
 
 
-def run_command(folder, verb, *arguments):
-    command = [sys.executable, "-m", f"gvdnn.{verb}", *map(str, arguments)]
-    return subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+def run_command(folder, verb, *arguments, fresh=False):
+    """Run a command in a process of its own. A `fresh` one imports the libraries itself, which takes seconds."""
+    command = ["-m", f"gvdnn.{verb}", *map(str, arguments)]
+    if not fresh:
+        return run_forked(command, folder)
+    return subprocess.run(
+        [sys.executable, *command], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
 
 
 def config_of(verb, *overrides):

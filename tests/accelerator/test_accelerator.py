@@ -1,13 +1,12 @@
 """Training and scoring on a pretend accelerator, which refuses a tensor on the wrong device and counts the calls."""
 
 import json
-import subprocess
-import sys
 from importlib.resources import files
 from pathlib import Path
 
 import pytest
 import yaml
+from shortcuts import run_forked
 
 STEP_LAUNCHES = {"eas_suppression": 560, "noise_filter": 445, "nu_selection": 435}
 SCORING_LAUNCHES = {
@@ -21,8 +20,7 @@ SCORING_LAUNCHES = {
 
 @pytest.fixture(scope="module")
 def counts():
-    command = [sys.executable, Path(__file__).with_name("counts.py"), "data.extra_backgrounds=false"]
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = run_forked([Path(__file__).with_name("counts.py"), "data.extra_backgrounds=false"])
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
 

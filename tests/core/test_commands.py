@@ -8,6 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import pytest
+from shortcuts import composed_by_hydra, composed_quickly
 from support import SMALL_SAMPLES, config_of
 
 from gvdnn import configure, read, run
@@ -34,6 +35,12 @@ def assert_refused(result, message):
 @pytest.mark.parametrize("choice", GROUPS)
 def test_every_shipped_config_composes(choice):
     assert all(plan.steps > 0 for plan in plans_of(Training.parse(config_of("train", choice))))
+
+
+def test_the_tests_quick_way_to_compose_gives_hydras_config():
+    overrides = ["trainer.max_steps=7", "experiment=quick", "+trainer.x={a:1}", "~data.events.exp", "output=o"]
+    assert composed_quickly("train", overrides) == composed_by_hydra("train", overrides)
+    assert composed_quickly("train", overrides[1:]).trainer.max_steps != 7
 
 
 @pytest.mark.parametrize("path", ["данные/прогон 1.root", "run[1-4].root", "a=b;c", "2020_01", "it's", "a,b", "1e6"])

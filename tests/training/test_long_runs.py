@@ -1,14 +1,18 @@
 """Kills, several processes, and the cache of samples."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+from shortcuts import run_forked
 from support import SMALL_SAMPLES, config_of, peak_memory, simulated
 from training.cases import STAGES, card, log_of, samples_of, settings_of
 
@@ -101,18 +105,28 @@ def test_a_sweep_on_two_processes_trains_each_job_once_and_counts_each_event_onc
         assert log_of(tmp_path / f"sweep/{job}", "noise_filter")["val/events"].dropna().tolist() == [101]
 
 
-def test_two_nodes_under_torchrun_train_all_stages_into_one_model(tmp_path):
+def start_under_torchrun(command, folder, port, node):
+    meeting = ("--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={port}", f"--node-rank={node}")
+    torchrun = [sys.executable, "-m", "torch.distributed.run", *meeting]
+    return subprocess.run([*torchrun, *command], cwd=folder, capture_output=True, text=True)
+
+
+def start_with_torchruns_variables(command, folder, port, node):
+    place = {"RANK": node, "GROUP_RANK": node, "WORLD_SIZE": 2, "LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1}
+    place |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "TORCHELASTIC_RUN_ID": "none"}
+    return run_forked(command, folder, os.environ | {name: str(value) for name, value in place.items()})
+
+
+@pytest.mark.parametrize(
+    "start", [start_with_torchruns_variables, pytest.param(start_under_torchrun, marks=pytest.mark.slow)]
+)
+def test_two_nodes_train_all_stages_into_one_model(tmp_path, start):
     from lightning.fabric.plugins.environments.lightning import find_free_network_port
 
-    meeting = ("--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={find_free_network_port()}")
     command = ("-m", "gvdnn.train", *RUN, "trainer.max_steps=5", "trainer.accelerator=cpu", "output=out")
-    nodes = [
-        subprocess.Popen(
-            [sys.executable, "-m", "torch.distributed.run", *meeting, f"--node-rank={node}", *command], cwd=tmp_path
-        )
-        for node in range(2)
-    ]
-    assert [node.wait() for node in nodes] == [0, 0]
+    with ThreadPoolExecutor(2) as pool:
+        nodes = list(pool.map(partial(start, command, tmp_path, find_free_network_port()), range(2)))
+    assert [node.returncode for node in nodes] == [0, 0], [node.stderr for node in nodes]
     assert list(Pipeline.load(tmp_path / "out").stages) == list(STAGES)
     assert set(log_of(tmp_path / "out", "eas_suppression")["val/events"].dropna()) == {101}
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -55,7 +56,7 @@ def refuse_unused(config: Config, verb: str, keys: Iterable[str], reason: str) -
 
     `keys` may be dotted, and `reason` ends the sentence "<key> has no effect ...".
     """
-    defaults = _composed(verb, [])
+    defaults = _defaults(verb)
     if unknown := sorted(config.keys() - {*defaults.keys(), "output"}):
         raise UserError(f"unknown key {unknown[0]}")
     given = OmegaConf.create(config)
@@ -64,6 +65,11 @@ def refuse_unused(config: Config, verb: str, keys: Iterable[str], reason: str) -
         value, default = (OmegaConf.to_container(v, resolve=True) if OmegaConf.is_config(v) else v for v in values)
         if changed := _first_changed(value, default, key):
             raise UserError(f"{changed} has no effect {reason}")
+
+
+@cache
+def _defaults(verb: str) -> DictConfig:
+    return _composed(verb, [])
 
 
 def _first_changed(value: object, default: object, key: str) -> str | None:

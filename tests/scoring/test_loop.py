@@ -246,6 +246,7 @@ def test_a_changed_input_is_refused_and_the_folder_stays_as_it_is():
 def test_a_new_file_is_scored_without_opening_the_old_ones_which_may_then_go(monkeypatch):
     Path("in/none.txt").touch()
     run()
+    Path("in/none.txt").unlink()
     times = {path: path.stat().st_mtime_ns for path in Path("out").glob("*.parquet")}
     opened, parts = [], Squarer.parts
     monkeypatch.setattr(Squarer, "parts", lambda self, source: opened.append(source.file_name) or parts(self, source))

@@ -64,3 +64,22 @@ nu_selection:
   domain_batch_size: 16
   domain_classifier: [32, 16]
   gpu_batch_factor: 4
+
+reconstruction:
+  architecture:
+    embedding: {kind: lightcone, best_hits: 48, screen: null, pair_width: 16}
+    width: 48
+    layers: 2
+    heads: 2
+    feed_forward: 96
+    pre_norm: true
+    activation: gelu
+    pooling: attention
+    head: [64]  # of the errors and the energy
+  optimizer: *optimizer
+  batch_size: 256
+  faint_share: 0.2
+  side_tasks: null
+  domain_batch_size: 4
+  domain_classifier: [32]
+  gpu_batch_factor: 4

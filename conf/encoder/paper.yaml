@@ -54,3 +54,5 @@ noise_filter:
   gpu_batch_factor: 1
 
 nu_selection: *event_stage
+
+reconstruction: *event_stage  # the paper has none, so it gets the encoder of the event stages

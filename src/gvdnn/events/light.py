@@ -10,6 +10,7 @@ from gvdnn.events.table import Array
 LIGHT_SPEED = 0.299792458  # m/ns, in vacuum; also a muon's
 GROUP_INDEX = 1.37
 GROUP_VELOCITY = LIGHT_SPEED / GROUP_INDEX  # m/ns
+LAG = math.sqrt(GROUP_INDEX**2 - 1)  # light arrives later than the muon passes by so many m for each m from the track
 
 
 @kernel

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from gvdnn.core.registry import Registry
 from gvdnn.networks.architecture import Architecture
 from gvdnn.networks.models import EventClassifier, HitClassifier, Network
+from gvdnn.networks.reconstructor import OUTPUTS, Reconstructor
 from gvdnn.pipeline.status import Status
 
 NOISE_FILTER = "noise_filter"  # the stage whose threshold decides which hits are signal
+RECONSTRUCTION = "reconstruction"  # the stage that gives direction and energy
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ STAGE_KINDS[NOISE_FILTER] = StageKind("noise filter", HitClassifier, ("hit_logit
 STAGE_KINDS["nu_selection"] = StageKind(
     "neutrino selection", EventClassifier, ("nu_logit",), filtered=True, stops_as=Status.rejected, names_candidates=True
 )
+STAGE_KINDS[RECONSTRUCTION] = StageKind("reconstruction", Reconstructor, OUTPUTS, filtered=True)
 STAGE_KINDS.seal()
 
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from gvdnn.events.jit import kernel
-from gvdnn.events.light import GROUP_VELOCITY, LIGHT_SPEED
+from gvdnn.events.light import GROUP_VELOCITY, LAG, LIGHT_SPEED
 from gvdnn.events.table import Array, Events
-from gvdnn.reconstruction.track_fit import LAG, TIME_SCALE, fit_positions, sky, space_time
+from gvdnn.reconstruction.track_fit import TIME_SCALE, fit_positions, sky, space_time
 
 GRID_STEP = 6.0  # degrees
 SLACK = 30.0  # ns, in both kinds of link

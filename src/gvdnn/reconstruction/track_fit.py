@@ -8,10 +8,9 @@ import math
 import numpy as np
 
 from gvdnn.events.jit import kernel
-from gvdnn.events.light import GROUP_INDEX, LIGHT_SPEED
+from gvdnn.events.light import LAG, LIGHT_SPEED
 from gvdnn.events.table import Array, Events
 
-LAG = math.sqrt(GROUP_INDEX**2 - 1)  # light arrives later than the muon passes by so many m for each m from the track
 TIME_SCALE = 3.0  # ns; larger residuals count logarithmically
 MIN_HITS = 5  # as many as a track has parameters
 POSITION, EVERYTHING = 3, 5  # the parameters that are free: the time and two shifts, and then two turns

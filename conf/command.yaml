@@ -18,10 +18,3 @@ hydra:
   callbacks:
     sweep_folder:
       _target_: gvdnn.core.command.SweepFolder
-  help:
-    template: |
-      ${hydra.help.header}
-
-      Change a setting with key=value. With -m, key=a,b runs a job for each value. The settings are:
-
-      $CONFIG

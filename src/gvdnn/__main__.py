@@ -1,22 +1,20 @@
 """`gvdnn <verb>`, which is `python -m gvdnn.<verb>`."""
 
-import argparse
 import sys
 from importlib import import_module
 
-from gvdnn.core.command import VERBS
+from gvdnn.core.command import HELP_FLAGS, VERBS, fail
+from gvdnn.core.help import overview
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        prog="gvdnn",
-        description="Neural event selection for Baikal-GVD and ANAIS-112.",
-        epilog="`gvdnn <verb> --help` lists a command's settings, which are given as key=value.",
-    )
-    parser.add_argument("verb", choices=VERBS)
-    verb = parser.parse_args(sys.argv[1:2]).verb
-    del sys.argv[1]
-    import_module(f"gvdnn.{verb}").main()
+    verb = sys.argv.pop(1) if len(sys.argv) > 1 else "--help"
+    if verb in HELP_FLAGS:
+        print(overview(VERBS))
+    elif verb in VERBS:
+        import_module(f"gvdnn.{verb}").main()
+    else:
+        fail(f"{verb} is not one of the commands {', '.join(VERBS)}")
 
 
 if __name__ == "__main__":

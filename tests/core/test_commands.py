@@ -1,6 +1,8 @@
 """The commands as users type them."""
 
 import json
+import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -12,7 +14,9 @@ from shortcuts import composed_by_hydra, composed_quickly
 from support import SMALL_SAMPLES, config_of
 
 from gvdnn import configure, read, run
+from gvdnn.core.command import VERBS
 from gvdnn.core.errors import UserError
+from gvdnn.core.help import help_of, main_settings, overview
 from gvdnn.core.output import output_folder
 from gvdnn.training.plans import plans_of
 from gvdnn.training.settings import Training
@@ -116,6 +120,26 @@ def test_a_failed_run_keeps_what_it_wrote_and_records_why(tmp_path):
         fail()
     record = json.loads((tmp_path / "out/_run.json").read_text())
     assert (record["status"], record["config"]) == ("failed", {"seed": 1})
+
+
+@pytest.mark.parametrize("verb", [verb for verb in VERBS if f"  {verb} " in overview(VERBS)])
+def test_help_is_short_and_its_examples_and_defaults_are_true(verb):
+    lines = help_of(verb).splitlines()
+    assert len(lines) <= 50
+    assert f"  {verb} " in overview(VERBS)
+    for line in lines:
+        if line.startswith("  gvdnn "):
+            configure(*shlex.split(line)[1:])
+    settings = [setting for setting, _ in main_settings(verb)]
+    required = [setting for setting, meaning in main_settings(verb) if meaning.startswith("required")]
+    defaults = [setting for setting in settings if not re.search(r"=[A-Z]+$|=online$", setting)]
+    assert config_of(verb, *required, *defaults) == config_of(verb, *required)
+    configure(verb, *(setting for setting in settings if not setting.startswith(("experiment=", "stage.KEY"))))
+
+
+def test_all_settings_are_printed_as_the_help_says(gvdnn):
+    assert "--cfg job" in gvdnn("train", "--help").stdout
+    assert "max_steps: 150" in gvdnn("train", "experiment=quick", "--cfg", "job").stdout
 
 
 @pytest.mark.parametrize("verb", ["train", "predict", "check", "simulate"])

@@ -21,6 +21,7 @@ from gvdnn.core.config import Config as Config
 from gvdnn.core.config import as_plain, as_user_errors
 from gvdnn.core.environment import redirect_from_read_only_home
 from gvdnn.core.errors import UserError
+from gvdnn.core.help import help_of
 from gvdnn.core.output import finished_record, output_folder
 from gvdnn.core.registry import load_plugins
 
@@ -28,12 +29,16 @@ VERBS = (
     *("train", "predict", "evaluate", "calibrate", "threshold", "candidates"),
     *("export", "check", "simulate", "modulation"),
 )
+HELP_FLAGS = {"-h", "--help"}
 
 Command = Callable[[Config, Path], float | None]  # may return a result for sweeps; lower is better
 
 
 def launch(name: str, command: Command) -> None:
     """Run `command` on `conf/<name>.yaml` and the command line's overrides, once or as a sweep."""
+    if HELP_FLAGS & set(sys.argv[1:]):
+        print(help_of(name))
+        return
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors, and leaves reporting them to us
     atexit.register(gc.freeze)  # Python would spend a second on taking torch's objects apart
     arguments = sys.argv[1:]
@@ -116,11 +121,11 @@ def _reporting() -> Iterator[None]:
         with as_user_errors():
             yield
     except (UserError, OSError) as error:
-        _fail(str(error))
+        fail(str(error))
     except KeyboardInterrupt:
-        _fail("interrupted", status=130)
+        fail("interrupted", status=130)
 
 
-def _fail(message: str, status: int = 2) -> NoReturn:
+def fail(message: str, status: int = 2) -> NoReturn:
     print("error:", " ".join(line.strip() for line in message.strip().splitlines()), file=sys.stderr)
     sys.exit(status)

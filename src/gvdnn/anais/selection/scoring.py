@@ -117,6 +117,10 @@ class Judging(Scorer[Records, FilterSummary]):
     def settings(self) -> Mapping[str, object]:
         return self.measuring.settings
 
+    @property
+    def takes_new_input(self) -> bool:
+        return not self.measuring.card.by_period  # new files would change the gains that the old rows were scored with
+
     def parts(self, source: Source) -> Sequence[Records]:
         return self.measuring.parts(source)
 

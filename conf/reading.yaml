@@ -1,6 +1,6 @@
 # What every command that reads events has.
-format: null  # a column map, shipped or a YAML file; null recognises Baikal-GVD's layouts and our own
-detector: null  # shipped or a YAML file; null is the format's, or baikal
+format: null  # km3net, prometheus or a YAML file that names your columns; null recognises Baikal-GVD's files
+detector: null  # baikal, orca6 or a YAML file that describes yours; null takes the format's, or else baikal
 exclude:
-  runs: []  # as 31, 31-40 or s2020_c04_r0031; one that matches nothing is an error
-  channels: []  # as 17 or 72-107, or s2020_c04_r0031:17 for one run
+  runs: []  # runs to leave out, such as [31,35-40,s2020_c04_r0031]; each must match something
+  channels: []  # channels whose hits are dropped, such as [17,72-107], or [s2020_c04_r0031:17] in one run

@@ -13,8 +13,9 @@ import pandas as pd
 from scipy.special import ndtri
 
 from gvdnn.anais import Filter
-from gvdnn.anais.modulation.fit import Background, fit_rates, waves
+from gvdnn.anais.modulation.fit import fit_rates, waves
 from gvdnn.anais.modulation.rates import Rates
+from gvdnn.anais.modulation.settings import Background
 from gvdnn.anais.simulation.simulator import DIGITIZER
 from gvdnn.anais.status import Status
 from gvdnn.anais.training.settings import Stage

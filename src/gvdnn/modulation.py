@@ -6,9 +6,12 @@ from gvdnn.core.command import Config, launch
 
 
 def modulation(config: Config, output: Path) -> None:
+    from gvdnn.anais.modulation.settings import Modulation
+
+    settings = Modulation.parse(config)  # before the slow imports
     from gvdnn.anais.modulation.job import fit_modulation
 
-    fit_modulation(config, output)
+    fit_modulation(settings, config, output)
 
 
 def main() -> None:

@@ -8,11 +8,11 @@ from scipy.optimize import minimize
 
 import gvdnn
 from gvdnn.anais.modulation import job
-from gvdnn.anais.modulation.fit import Background, fit_rates, waves
+from gvdnn.anais.modulation.fit import fit_rates, waves
 from gvdnn.anais.modulation.live_times import Intervals
 from gvdnn.anais.modulation.rates import Rates
 from gvdnn.anais.modulation.result import analyse
-from gvdnn.anais.modulation.settings import Modulation
+from gvdnn.anais.modulation.settings import Background, Modulation
 from gvdnn.core.errors import UserError
 from gvdnn.reports.page import Page
 

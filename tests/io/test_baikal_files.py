@@ -271,3 +271,13 @@ def test_a_geometry_of_4860_channels_is_split_into_its_clusters(tmp_path, string
         events = gvdnn.read(tmp_path / "2024.root")
     assert events.hits[0][["x", "z"]].to_list() == [{"x": -35, "z": -262.5}, {"x": 35, "z": 262.5}]
     assert (events.cluster[1], events.n_dropped.to_list()) == (clusters - 1, [0, 1])
+
+
+@pytest.mark.parametrize("names", [("train", "train/muatm"), ("muatm", "train")])
+def test_a_split_and_one_of_its_classes_are_not_read_together(standins, names, tmp_path):
+    sources = [f"{standins}/mc_normed.h5:{name}" for name in names]
+    with pytest.raises(gvdnn.UserError, match=r"shares its events with .*mc_normed\.h5:train"):
+        gvdnn.read(sources)
+    with pytest.raises(gvdnn.UserError, match="shares its events"):
+        gvdnn.run("predict", model="pretrained", input=sources, output=tmp_path)
+    assert len(gvdnn.read([f"{standins}/mc_normed.h5:train/{name}" for name in ("muatm", "nuatm")])) > 0

@@ -164,3 +164,9 @@ def test_rows_in_any_honest_order_make_the_same_events(read, run, order):
 
 def test_a_row_that_is_commented_out_is_no_event(read):
     assert [len(event["hits"]) for event in read(CLEAN.replace("\n7,0.75", "\n#7,0.75"))] == [1, 1]
+
+
+def test_a_table_without_event_numbers_is_one_event_and_that_is_said_once(tmp_path, capsys):
+    (path := tmp_path / "hits.csv").write_text("q,t,x,y,z\n1,0,0,0,0\n2,50,0,0,15\n")
+    assert [len(gvdnn.read(path)) for _ in range(2)] == [1, 1]
+    assert capsys.readouterr().out.count("has no column `event`") == 1

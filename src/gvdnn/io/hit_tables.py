@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import awkward as ak
@@ -73,6 +74,12 @@ class Blocks:
             )
 
 
+@cache
+def _say_it_is_one_event(name: str, identity: str) -> None:
+    """Say it once for each table, although a command may read the table several times."""
+    say(f"{name} has no column `event`, so all its rows are read as one event.")
+
+
 class HitTable(TablePart[Events]):
     """Its entries are events, whose rows need not be adjacent."""
 
@@ -101,7 +108,7 @@ class HitTable(TablePart[Events]):
             if not (span := within(span, len(n_hits))):
                 return
             if "event_id" not in columns:
-                say(f"{self.name} has no column `event`: its rows are read as one event.")
+                _say_it_is_one_event(self.name, self.identity)
             ends = np.zeros(len(n_hits), np.int64)
             np.maximum.at(ends, blocks.entry, stops)
             ends = np.maximum.accumulate(ends)  # of this event and all earlier ones

@@ -6,6 +6,7 @@ from typing import Generic
 
 from typing_extensions import TypeVar
 
+from gvdnn.core.errors import FileError
 from gvdnn.events.table import Array, Events
 from gvdnn.io.sources import Source
 
@@ -64,6 +65,24 @@ class Part(ABC, Generic[Content]):
 
         Events are not yet prepared, and have the row column `entry`.
         """
+
+
+class SeenParts:
+    """Tells which of a job's parts have been named before, so that no event is read twice."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}  # by identity
+        self._subsets: dict[str, str] = {}  # the name of a part such as a.h5:train/muatm, by the identity of a.h5:train
+
+    def is_new(self, identity: str, name: str) -> bool:
+        """Note a part. One that shares only some of its events with an earlier part is refused."""
+        if identity in self._names:
+            return False
+        whole = identity.rpartition("/")[0]
+        if other := self._names.get(whole) or self._subsets.get(identity):
+            raise FileError(f"{name}: shares its events with {other}; name only one of the two")
+        self._names[identity] = self._subsets[whole] = name
+        return True
 
 
 def pieces(span: range, size: int) -> list[range]:

@@ -21,7 +21,7 @@ from gvdnn.io.formats import Format
 from gvdnn.io.hit_tables import TELLING, HitTable
 from gvdnn.io.mapped import MappedEvents
 from gvdnn.io.parquet import EventParquet
-from gvdnn.io.part import EVERYTHING, Part
+from gvdnn.io.part import EVERYTHING, Part, SeenParts
 from gvdnn.io.sources import Listing, Source, Sources, find
 
 Name = str | os.PathLike[str] | None
@@ -58,11 +58,8 @@ class Reader:
         return self.parts_in(self.find(sources).complete())
 
     def parts_in(self, sources: Sequence[Source]) -> list[Part]:
-        parts: dict[str, Part] = {}
-        for source in sources:
-            for part in self.parts_of(source):
-                parts.setdefault(part.identity, part)
-        return list(parts.values())
+        seen = SeenParts()
+        return [part for source in sources for part in self.parts_of(source) if seen.is_new(part.identity, part.name)]
 
     def parts_of(self, source: Source) -> list[Part]:
         with naming_file(source):

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from gvdnn.core.console import progress, say
 from gvdnn.core.errors import FileError, MachineError, UserError, collecting_failures, naming_file, raise_for
 from gvdnn.core.output import write_json
+from gvdnn.io.part import SeenParts
 from gvdnn.io.shards import write_shards
 from gvdnn.io.sources import Listing, printable
 from gvdnn.scoring.ledger import SUMMARY, Ledger
@@ -73,7 +74,7 @@ def run_tasks(
     shards = shards or write_shards([schema.empty_table()], output)  # without events, the table still has its columns
     notes = [ledger.receipts[name].notes for name in sorted(ledger.receipts)]
     passed_over = list(dict.fromkeys([*listing.passed_over, *ledger.withdrawn]))
-    return maker, Scored(output, shards, schema, notes, list(attempt.parts.values()), failures, passed_over)
+    return maker, Scored(output, shards, schema, notes, attempt.parts, failures, passed_over)
 
 
 class Attempt:
@@ -82,7 +83,8 @@ class Attempt:
     def __init__(self, maker: TableMaker[Any], settings: LoopSettings, ledger: Ledger) -> None:
         self.maker, self.settings, self.ledger = maker, settings, ledger
         self.failed: dict[int, list[str]] = defaultdict(list)  # the messages, by the input's number
-        self.parts: dict[str, Spanned] = {}  # by their identities
+        self.parts: list[Spanned] = []
+        self._seen = SeenParts()
         self.n_tasks: dict[int, int] = {}  # of each input whose parts could all be opened
         self._planned: set[str] = set()  # the names of the tasks
         self._unopened: set[Path | str] = set()  # the files of the other inputs
@@ -141,8 +143,8 @@ class Attempt:
             if source.resolved().location in self._unopened:  # it is not known which of its parts belong to that input
                 raise FileError(f"{source}: waits for the other input that names this file")
             for part_number, part in enumerate(self.maker.parts(source)):
-                if part.identity not in self.parts:
-                    self.parts[part.identity] = part
+                if self._seen.is_new(part.identity, part.name):
+                    self.parts.append(part)
                     with collecting_failures(failures), naming_file(part.name):
                         spans = part.spans(self.settings.task_size)
                         tasks += [Task(number, part_number, n, part, span) for n, span in enumerate(spans)]

@@ -18,8 +18,7 @@ from gvdnn.reports.page import provenance_of
 PREDICTION_KEYS = ("live_times", "hits", "mass", "bin_days", "allow_fixed_gain")
 
 
-def fit_modulation(config: Config, output: Path) -> None:
-    settings = Modulation.parse(config)
+def fit_modulation(settings: Modulation, config: Config, output: Path) -> None:
     names = [settings.input] if isinstance(settings.input, str) else settings.input
     paths = [Path(name).expanduser() for name in names]
     if missing := [path for path in paths if not path.exists()]:

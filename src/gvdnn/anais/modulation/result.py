@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.stats import chi2, norm
 
-from gvdnn.anais.modulation.fit import Background, Fit, Undetermined, fit_rates, waves
+from gvdnn.anais.modulation.fit import Fit, Undetermined, fit_rates, waves
 from gvdnn.anais.modulation.rates import Rates
-from gvdnn.anais.modulation.settings import Modulation
+from gvdnn.anais.modulation.settings import Background, Modulation
 
 MIN_COUNTS = 100  # of a detector
 

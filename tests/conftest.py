@@ -97,6 +97,7 @@ def trained(session_folder, private_environment):
     with FileLock(session_folder / "training.lock"):
         if not printed.exists():
             settings = ("stage=all", "trainer.max_steps=120", "trainer.validation_events=500", *SMALL_SAMPLES)
+            settings += ("encoder.reconstruction.batch_size=32",)
             names = ("logger.name='first try'", "logger.tags=[baseline,2020]", "logger.notes='all stages'")
             result = run_command(session_folder, "train", *settings, *names, "output=run")
             assert result.returncode == 0, result.stderr

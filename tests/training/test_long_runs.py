@@ -14,19 +14,21 @@ import pandas as pd
 import pytest
 from shortcuts import run_forked
 from support import SMALL_SAMPLES, config_of, peak_memory, simulated
-from training.cases import STAGES, card, log_of, samples_of, settings_of
+from training.cases import card, log_of, samples_of, settings_of
 
 from gvdnn import Pipeline, UserError, run
 from gvdnn.events.keys import Split
 from gvdnn.events.table import Events
 from gvdnn.io.parquet import write_events
+from gvdnn.pipeline.kinds import STAGE_KINDS
 from gvdnn.samples.cache import Cache
 from gvdnn.training.stages import base
 
-SMALL_BATCHES = [f"encoder.{stage}.batch_size=32" for stage in STAGES]
+SMALL_BATCHES = [f"encoder.{stage}.batch_size=32" for stage in STAGE_KINDS.built_in]
 RUN = (*SMALL_SAMPLES, *SMALL_BATCHES, "logger.mode=disabled", "trainer.validation_events=101")
 SHORT = (
     *RUN,
+    "stages.reconstruction=null",
     "trainer.max_steps=30",
     "trainer.validations=3",
     "trainer.log_every_n_steps=1",
@@ -127,7 +129,7 @@ def test_two_nodes_train_all_stages_into_one_model(tmp_path, start):
     with ThreadPoolExecutor(2) as pool:
         nodes = list(pool.map(partial(start, command, tmp_path, find_free_network_port()), range(2)))
     assert [node.returncode for node in nodes] == [0, 0], [node.stderr for node in nodes]
-    assert list(Pipeline.load(tmp_path / "out").stages) == list(STAGES)
+    assert list(Pipeline.load(tmp_path / "out").stages) == STAGE_KINDS.built_in
     assert set(log_of(tmp_path / "out", "eas_suppression")["val/events"].dropna()) == {101}
 
 

@@ -62,13 +62,13 @@ def _written(value: object) -> str:
 
 
 def _without_hyphens(argument: str) -> str:
-    """`wandb agent` gives its settings as `--key=value`."""
+    """Turn `--key=value`, as `wandb agent` writes a setting, into `key=value`."""
     key, equals, _ = argument.partition("=")
     return argument.removeprefix("--") if equals and not re.fullmatch(HYDRA_FLAG, key) else argument
 
 
 def _quote_paths(value: str, sweep: bool) -> str:
-    """Unquoted, Hydra rejects Cyrillic, `[1-4]`, `=` and `;`, and reads `2020_01` as a number."""
+    """Quote each path: unquoted, Hydra rejects Cyrillic, `[1-4]`, `=` and `;`, and reads `2020_01` as a number."""
     if _needs_no_quotes(value):
         return value
     if sweep:

@@ -1,4 +1,4 @@
-"""The edge where Hydra ends: a command gets a plain config and an output folder of its own."""
+"""Starting a command: Hydra composes its config, and it gets that as a dictionary, with an output folder."""
 
 import atexit
 import gc
@@ -48,7 +48,9 @@ def launch(name: str, command: Command) -> None:
         if ranks.is_distributed() and (
             name != "train" or is_sweep(arguments) or not any(a.startswith("output=") for a in arguments)
         ):
-            raise UserError("torchrun is for one training run with output= given, so that all ranks agree on it")
+            raise UserError(
+                "torchrun is for one training run, and needs output= so that all its processes use one folder"
+            )
         try:
             hydra.main("pkg://gvdnn.conf", name, version_base="1.3")(lambda config: _run_job(command, config))()
             finished = True
@@ -87,7 +89,7 @@ def heavy_imports() -> Iterator[None]:
 
 
 class SweepFolder(Callback):
-    """Hydra writes into a sweep's folder before the first job starts, and this is the one call that comes earlier."""
+    """Claims a sweep's folder. This callback is the only code of ours that runs before Hydra writes there."""
 
     claimed: ClassVar[Path | None] = None
 
@@ -101,7 +103,7 @@ class SweepFolder(Callback):
 
 
 def _run_job(command: Command, composed: DictConfig) -> float | None:
-    """A sweep's job leaves its errors to Hydra, which runs the other jobs first and names the one that failed."""
+    """Run one job. In a sweep its errors go to Hydra, which runs the other jobs first and then names this one."""
     job = HydraConfig.get()
     in_sweep = job.mode == RunMode.MULTIRUN
     with nullcontext() if in_sweep else _reporting():
@@ -116,7 +118,7 @@ def _run_job(command: Command, composed: DictConfig) -> float | None:
 
 @contextmanager
 def _reporting() -> Iterator[None]:
-    """End the program with one line for a mistake of the user's. Ours keep their traceback."""
+    """End the program with one line for a mistake of the user's. A bug in gvdnn keeps its traceback."""
     try:
         with as_user_errors():
             yield

@@ -32,7 +32,7 @@ def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object
 
 
 def progress(description: str, total: int | None = None, unit: str = "events", **options: Any) -> "tqdm[NoReturn]":
-    """A bar to `update`. In a batch job's log it redraws rarely."""
+    """Return a progress bar. Where the output is a log file, it is redrawn only every 20 s."""
     interval = 0.2 if sys.stderr.isatty() else 20.0
     return tqdm(
         desc=description,

@@ -1,4 +1,4 @@
-"""Where gvdnn keeps what it can make again, also in a container whose installation and home are read-only."""
+"""The folders for caches, also in a container whose installation and home are read-only."""
 
 import os
 import stat
@@ -31,7 +31,10 @@ def cache_folder() -> Path:
 
 @cache
 def _private_folder() -> Path:
-    """Later jobs find it again. Compiled code is loaded from it, so one that another user could fill is not used."""
+    """Return a temporary folder that later jobs find again.
+
+    Compiled code is loaded from it, so a folder that another user could write to is not used.
+    """
     if hasattr(os, "getuid"):
         folder = Path(tempfile.gettempdir()) / f"gvdnn-{os.getuid()}"
         with suppress(FileExistsError):

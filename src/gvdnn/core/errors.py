@@ -1,4 +1,4 @@
-"""The user's mistakes, as opposed to ours."""
+"""The errors that a user can mend. They are printed as one line, while a bug in gvdnn keeps its traceback."""
 
 import errno
 from collections.abc import Iterator

@@ -19,7 +19,7 @@ from gvdnn.core.errors import UserError
 
 LEASE_SECONDS = 60.0  # a lease from another node counts as dead after so long without a touch
 TOUCHES_PER_LEASE = 30
-TAKEN_OVER = "another job took over the folder while this one stood still"
+TAKEN_OVER = "another job took over the folder while this one was suspended"
 
 
 class LockedError(UserError):
@@ -43,7 +43,7 @@ def _system_lock(path: Path, wait: bool) -> Iterator[None]:
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            _meet_live_job(path, wait)
+            _refuse_or_announce_wait(path, wait)
             lock.acquire()
     try:
         yield
@@ -81,7 +81,7 @@ def _acquire(lease: SoftFileLease, path: Path, wait: bool) -> None:
     while not _acquired(lease, LEASE_SECONDS / TOUCHES_PER_LEASE):
         if (touch := _last_touch(path)) != first_touch:
             if touch and not is_alive:
-                _meet_live_job(path, wait)
+                _refuse_or_announce_wait(path, wait)
                 is_alive = True
             first_touch, since = touch, time.monotonic()
         elif time.monotonic() - since > 2 * LEASE_SECONDS:  # filelock never takes over a file that a crash emptied
@@ -100,14 +100,14 @@ def _last_touch(path: Path) -> int | None:
     return None
 
 
-def _meet_live_job(path: Path, wait: bool) -> None:
+def _refuse_or_announce_wait(path: Path, wait: bool) -> None:
     if not wait:
         raise LockedError(f"{path.parent}: another job is writing there")
     say(f"Another job is writing in {path.parent}; waiting for it.")
 
 
 def _interrupt_if_taken_over(loss: LeaseCompromise) -> None:
-    """A job that was suspended for longer than its lease must not write on beside the one that took over."""
+    """Stop a job that was suspended for longer than its lease, so that it does not write beside its successor."""
     if loss.reason != "owner-changed":
         return
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # as in a script's background job, which no interrupt reaches

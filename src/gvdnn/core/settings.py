@@ -14,7 +14,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Settings(BaseModel):
-    """Immutable and checked. Fields have no defaults here: those stand once, in `conf/`."""
+    """A block of settings, which is checked and immutable. Its defaults stand in `conf/`, and not on its fields."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 

@@ -10,7 +10,7 @@ SWEEP = "_sweep.json"
 
 
 def claim(folder: Path, overrides: list[str]) -> None:
-    """An unfinished sweep may be taken up again, by the same command."""
+    """Take the folder for a sweep. It must be free, or hold an unfinished sweep of the same command."""
     earlier = read_json(folder / SWEEP)
     if not earlier or earlier["finished"] or earlier["overrides"] != overrides:
         refuse_existing(folder)

@@ -10,7 +10,7 @@ Result = TypeVar("Result")
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
-    """The results in order. The next item is fetched while the threads work, and no more, so memory stays flat."""
+    """Yield the results in order. Only one item is fetched ahead of the threads, so memory stays flat."""
     running: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

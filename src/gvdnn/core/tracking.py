@@ -84,7 +84,7 @@ class Tracker:
                 self.run.use_artifact(artifact)
 
     def _artifact(self, kind: str, paths: Sequence[Path], role: str) -> "wandb.Artifact":
-        """Its name comes from its content, so every job that makes or uses the same files finds the same artifact."""
+        """Make an artifact that is named by its content, so that all jobs with the same files share it."""
         import wandb
 
         files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]

@@ -64,7 +64,7 @@ def _open(sources: Sources, format: Name, detector: Name) -> tuple[Reader, list[
 
 
 def _is_of_another_detector(reader: Reader, source: Source) -> bool:
-    """Our own files name their detector. A column map states its units, so hits far outside mean another detector."""
+    """Tell by the detector that our own files name, or else by hits far outside: a column map states its units."""
     with naming_file(source):
         part = reader.recognise(source)[0]
     if part.detector or not reader.format:
@@ -111,6 +111,6 @@ def _with_progress(chunks: Iterable[Events]) -> Iterator[Events]:
 
 
 def _as_array(events: Events, reader: Reader, parts: Sequence[Part]) -> ak.Array:
-    """A Pipeline refuses the array if it notes another detector than the model's."""
+    """Return the events with a note of their detector, by which a Pipeline refuses those of another one."""
     detector = reader.detector.name if reader.detector else next((part.detector for part in parts), None)
     return ak.Array(to_awkward(events), attrs={"detector": detector})

@@ -35,7 +35,7 @@ RECO = {
 
 
 def primary_columns(zenith: Array, azimuth: Array, energy: Array, n_muons: Array, weight: Array) -> Columns:
-    """The key comes from the primary: every form of the files keeps it, for every piece of a multi-cluster event."""
+    """Return the primary's columns and a key made of them, which all formats and all pieces of an event share."""
     return Columns(
         key=key_of(zenith, azimuth, energy),
         zenith=zenith,
@@ -54,7 +54,7 @@ def muon_table(stored: Array) -> Array:
 
 
 def header_columns(season: Array, cluster: Array, run: Array, number: Array, *clock: Array) -> Columns:
-    """`clock` is seconds and nanoseconds since 1970, where the file has them."""
+    """Return the header's columns. `clock` is seconds and nanoseconds since 1970, where the file has them."""
     columns = Columns(season=season.astype(np.int32), cluster=cluster.astype(np.int32), run=run.astype(np.int32))
     if clock:
         seconds, nanoseconds = clock

@@ -24,12 +24,12 @@ UNITS: dict[str, Mapping[str, float]] = {  # each in the event type's own unit
     **dict.fromkeys(("t", "t_res"), TIME),
     **dict.fromkeys("xyz", LENGTH),
     **dict.fromkeys(("zenith", "azimuth"), ANGLE),
-    "energy": ENERGY,
+    **dict.fromkeys(("energy", "muon_energy"), ENERGY),
     "q": {"pe": 1},
 }
 
 HitName = Literal["q", "t", "x", "y", "z", "channel", "string", "signal", "t_res"]
-RowName = Literal["event_id", "season", "run", "cluster", "zenith", "azimuth", "energy", "weight"]
+RowName = Literal["event_id", "season", "run", "cluster", "zenith", "azimuth", "energy", "muon_energy", "weight"]
 
 
 class Column(Settings):

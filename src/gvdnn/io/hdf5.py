@@ -153,7 +153,7 @@ class Hdf5Part(Part):
 
 
 class NormalisedPart(Hdf5Part):
-    """One of their splits, in which the classes are mixed. `only` picks a class by the start of its ids."""
+    """One split of a normalised file, in which the classes are mixed. `only` picks a class by the start of its ids."""
 
     def __init__(self, source: Source, split: str, only: str) -> None:
         super().__init__(source, split, None, only)

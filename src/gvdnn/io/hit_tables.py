@@ -81,7 +81,7 @@ def _say_it_is_one_event(name: str, identity: str) -> None:
 
 
 class HitTable(TablePart[Events]):
-    """Its entries are events, whose rows need not be adjacent."""
+    """A table with one row for each hit. Its entries are events, whose rows need not be adjacent."""
 
     def __init__(self, source: Source, format: Format | None, detector: Detector | None) -> None:
         self.spellings = {name: (c.column,) for name, c in format.columns.items()} if format else SPELLINGS
@@ -100,7 +100,7 @@ class HitTable(TablePart[Events]):
             return len(_blocks(table, self._columns(table)).n_hits)
 
     def read(self, span: range) -> Iterator[Events]:
-        """A first pass finds each event's last row, so that the second knows when an event is complete."""
+        """Yield the events. A first pass finds each one's last row, so that the second knows when it is complete."""
         with self.open() as table:
             columns = self._columns(table)
             blocks = _blocks(table, columns)

@@ -40,7 +40,7 @@ class Reader:
 
     @property
     def description(self) -> dict[str, object]:
-        """All that decides what it makes of a file."""
+        """The settings that decide which events a file gives."""
         settings = {"format": self.format, "detector": self.detector, "exclude": self.exclusions}
         return {name: value and value.model_dump() for name, value in settings.items()}
 
@@ -126,7 +126,7 @@ class Reader:
 
 
 def _can_be_judged(events: Events) -> bool:
-    """A few events at the end of a part say little about its units, and those of an excluded run do not matter."""
+    """Return whether to check the units: a part's last few events say little, and excluded runs do not matter."""
     is_remainder = len(events) < ENOUGH and events.rows.entry.min(initial=EVERYTHING.stop) > 0
     return not (is_remainder or ("excluded" in events.rows and events.rows.excluded.all()))
 

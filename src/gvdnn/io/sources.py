@@ -57,7 +57,7 @@ class Source(NamedTuple):
         return cast(IO[bytes], system.open(path, "rb", block_size=1 << 20, cache_type="blockcache"))
 
     def stamp(self) -> list[object]:
-        """Place, size and time stand for a file's content: hashing a terabyte would take as long as reading it."""
+        """Return the path, size and time, which stand for the content: hashing would take as long as reading."""
         if isinstance(self.location, Path):
             status = self.location.stat()
             return [printable(self.location.resolve()), status.st_size, status.st_mtime_ns]
@@ -131,7 +131,7 @@ class Match(NamedTuple):
 
 
 def _may_hold_data(source: Source, is_input: Callable[[Source], bool]) -> bool:
-    """Hidden files such as `_run.json` and `.lock` are not worth a mention, but a hidden folder or table is."""
+    """Tell a hidden folder or table, which is worth a mention, from files such as `_run.json` and `.lock`."""
     return os.path.isdir(source.location) or is_input(source)  # noqa: PTH112
 
 
@@ -147,7 +147,7 @@ def _split(text: str) -> tuple[str, str | None]:
 
 
 def _glob(pattern: str) -> list[Path]:
-    """A path that exists is itself, even if its name looks like a glob."""
+    """Return the paths that match. A path that exists matches only itself, even if it looks like a glob."""
     path = Path(pattern).expanduser()
     if pattern and os.path.lexists(path):
         return [path]
@@ -191,7 +191,7 @@ def _failure_of(path: Path) -> str:
 
 
 def _remote_matches(url: str) -> Iterator[Match]:
-    """Only `*` is a wildcard in a URL, where `?` starts a query."""
+    """Yield the files under a URL. Only `*` is a wildcard there, since `?` starts a query."""
     failures: list[str] = []
     with collecting_failures(failures), naming_file(url):
         system, path = fsspec.url_to_fs(url)

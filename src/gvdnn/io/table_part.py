@@ -12,7 +12,7 @@ from gvdnn.io.sources import Source
 
 
 class TablePart(Part[Content]):
-    """Its entries are the table's rows.
+    """A part whose entries are the rows of one table.
 
     `wanted` are the columns by which the header of a text file is found, and `default` is the tree or table to read
     where the source names none.

@@ -83,7 +83,7 @@ def stack(events: Mapping[str, Array], inputs: Sequence[str]) -> Array:
 
 @kernel
 def _sum_leaves(x: Array, offsets: Array, nodes: Array, inputs: Array, cuts: Array, values: Array) -> Array:
-    """Every split is tried on every event: vector instructions without branches beat walking down the tree."""
+    """Sum each event's leaves. Trying every split with vector instructions is faster than walking down a tree."""
     total = np.zeros(x.shape[1])
     places = np.empty(BLOCK, np.int32)
     for start in range(0, len(total), BLOCK):

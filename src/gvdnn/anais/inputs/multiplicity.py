@@ -16,7 +16,7 @@ ENOUGH_TO_EXPECT_ONE = 1000  # events, among which a run has at least one multip
 def keep_hits(events: Columns) -> Columns:
     """Keep the modules that took part in their trigger, and count them. An entry without any keeps one row.
 
-    A module took part if its column `triggered` says so. Its record holds the measured truth otherwise: a pulse in both
+    A module took part if its column `triggered` says so. Without that column, it needs a pulse in both
     PMTs, as the hardware trigger requires.
     """
     _, trigger = np.unique(events.entry, return_inverse=True)
@@ -66,7 +66,7 @@ class Coincidences:
         return found
 
     def multiplicity(self, events: Columns) -> Array:
-        """Return it for events of the run, and NaN for one that has no time stamp or number."""
+        """Return the multiplicity of events of the run, and NaN for one that has no time stamp or number."""
         keys = _keys(events, self.by_time)
         count = np.searchsorted(self.keys, keys + self.window, "right") - np.searchsorted(self.keys, keys - self.window)
         return np.where(np.isnan(events.time) if self.by_time else events.event < 0, np.nan, count).astype(np.float32)

@@ -36,7 +36,7 @@ Records = Part[list[Columns]]  # a chunk has one item for each module that an en
 
 @dataclass(frozen=True)
 class Reader:
-    """It turns input files into measured events. It is pickled with every task of a scoring job."""
+    """The reader that turns input files into measured events. It is pickled with every task of a scoring job."""
 
     input: Input
     pulses: PulseSettings

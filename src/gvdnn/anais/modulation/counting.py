@@ -23,8 +23,8 @@ from gvdnn.events.table import Array
 from gvdnn.io.containers.parquet import open_parquet
 from gvdnn.scoring.ledger import SUMMARY
 
-MAX_FIXED_GAIN = 0.05  # the fraction of events whose gain may go unfollowed
-MIN_EXPECTED = 50  # events; a live time that should hold so many has one, even where the rate is half the mean
+MAX_FIXED_GAIN = 0.05  # the largest fraction of events that may lack a calibration by period
+MIN_EXPECTED = 50  # events; a live time that should hold so many is never empty, even at half the mean rate
 
 
 class Counted(NamedTuple):

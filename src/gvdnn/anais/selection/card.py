@@ -119,7 +119,7 @@ class Overrides(Settings):
         }
         if isinstance(self.photoelectron, tuple):
             changes["photoelectron"] = self.photoelectron
-        elif self.photoelectron == "measure":  # who asks for that gets no stand-in
+        elif self.photoelectron == "measure":  # the model's charges then do not stand in for a module with few pulses
             changes["photoelectron"] = {}
         if settings.samples != card.input.samples:  # the first crossing is no trigger for records of any length
             changes["pulses"] = card.pulses.model_copy(update={"trigger": "pulse"})

@@ -19,7 +19,7 @@ MORE_UNUSABLE = 0.4  # the fraction of all events by which those may exceed the 
 
 
 class Reference(Settings):
-    """The numbers are medians. None means that it is not known."""
+    """The medians of a training's events. None stands for one that is not known."""
 
     photoelectron: dict[int, Pair]  # mV ns, as measured
     rms: float | None  # mV
@@ -44,7 +44,7 @@ class Reference(Settings):
         return self.model_copy(update={"rms": None, "t0": None, "unusable": None})
 
     def mismatches(self, events: Columns) -> list[str]:
-        """Return a sentence for each way in which events differ that are measured but not yet calibrated."""
+        """Return a sentence for each way in which `events`, measured but not yet calibrated, differ from these."""
         rows = np.flatnonzero(events.status == Status.OK)[:4000]
         usable = events.only("status", "detector", "energy", "n0", "n1", "t0", "rms0", "rms1", "single0", "single1")
         usable = usable.take(rows)

@@ -168,7 +168,7 @@ class Judging(Scorer[Records, FilterSummary]):
         if self.gains:
             say(f"{self.gains.describe()} The charges are in {GAINS}.")
         elif summary.fixed_gain_events:
-            say("The photoelectron charges are fixed, so a drift of the gain goes into the rate.")
+            say("The photoelectron charges are fixed, so a drift of the PMT gain will change the rate.")
         if self.measuring.card.simulated:
             say("The model was trained on simulated events: its thresholds mean nothing for measured ones.")
 

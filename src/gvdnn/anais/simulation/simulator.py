@@ -133,7 +133,7 @@ class Simulator(Settings):
     def records(self, run: Run, events: int, seed: int) -> Iterator[Columns]:
         """Yield chunks of records with the truth: `kind`, a position in `rates`, and `true_energy`."""
         rng = np.random.default_rng([seed, RUNS.index(run)])
-        hiss = rng.standard_normal(2**20, np.float32)
+        white_noise = rng.standard_normal(2**20, np.float32)
         now, done = self.start_time, 0
         while done < events:
             rows, light = self._draw(run, now, rng)
@@ -144,7 +144,7 @@ class Simulator(Settings):
             pickup = rows.kind == list(self.rates(run)).index("pickup")
             rows["run"] = 1 + ((rows.time - self.start_time) // (RUN_DAYS * DAY)).astype(np.int32)
             rows["event"] = done + np.arange(len(rows.kind))
-            yield Columns(self._digitize(rows, light, pickup, hiss, rng) | rows)
+            yield Columns(self._digitize(rows, light, pickup, white_noise, rng) | rows)
             done += len(rows.kind)
 
     def _draw(self, run: Run, now: float, rng: np.random.Generator) -> tuple[Columns, Light]:
@@ -162,12 +162,14 @@ class Simulator(Settings):
         of_kind = {name: np.flatnonzero(rows.kind == kind) for kind, name in enumerate(rates)}
         lights = [self._scintillate(run, of_kind["scintillation"], rows, rng)]
         for name, noise in self.noise.items():
-            lights += _shine(noise, of_kind[name], rng)
+            lights += _draw_noise_light(noise, of_kind[name], rng)
         pairs = np.repeat(np.concatenate([of_kind["dark_coincidence"], of_kind["pickup"]]), 2)
         lights.append(Light(pairs, np.arange(len(pairs)) % 2, rng.uniform(0, self.coincidence, len(pairs))))
         tails = of_kind["muon_tail"]
         rows.since_muon[tails] = rng.exponential(self.muon_tails.decay, len(tails))
-        event, pmt = _share(rng.exponential(self.muon_tails.size, len(tails)), np.full(len(tails), 0.5), rng)
+        event, pmt = _draw_photoelectrons(
+            rng.exponential(self.muon_tails.size, len(tails)), np.full(len(tails), 0.5), rng
+        )
         lights.append(Light(tails[event], pmt, rng.uniform(0, WINDOW, len(event))))
         return rows, _join(lights)
 
@@ -188,7 +190,7 @@ class Simulator(Settings):
         recorded = 1 - np.dot(shares, np.exp(-(WINDOW - np.mean(self.onset)) / decays))
         sharing = _uniform(crystal.sharing, size, rng)
         sharing = np.where(rng.random(size) < 0.5, sharing, 1 - sharing)
-        event, pmt = _share(energy * self.light_yield / recorded, sharing, rng)
+        event, pmt = _draw_photoelectrons(energy * self.light_yield / recorded, sharing, rng)
         return Light(events[event], pmt, rng.exponential(rng.choice(decays, len(event), p=shares)))
 
     def _trigger(self, rows: Columns, light: Light, limit: int, rng: np.random.Generator) -> tuple[Columns, Light]:
@@ -204,7 +206,9 @@ class Simulator(Settings):
         seen = kept[light.event]
         return rows.take(kept), Light(number[light.event[seen]], light.pmt[seen], time[seen])
 
-    def _digitize(self, rows: Columns, light: Light, pickup: Array, hiss: Array, rng: np.random.Generator) -> Columns:
+    def _digitize(
+        self, rows: Columns, light: Light, pickup: Array, white_noise: Array, rng: np.random.Generator
+    ) -> Columns:
         pmt, events = self.pmt, len(rows.detector)
         echo = np.flatnonzero(rng.random(len(light.time)) < pmt.afterpulses)
         echoes = Light(
@@ -228,8 +232,8 @@ class Simulator(Settings):
             np.rint(light.time[order] * DIGITIZER.sampling).astype(np.int64) - reach,
             charge[order].astype(np.float32),
             shape.astype(np.float32),
-            hiss,
-            rng.integers(len(hiss) - DIGITIZER.samples, size=(2 * events, 2)),
+            white_noise,
+            rng.integers(len(white_noise) - DIGITIZER.samples, size=(2 * events, 2)),
             (counts * _uniform(pmt.baseline_rms, 2 * events, rng) / np.sqrt(2)).astype(np.float32),
             traces.reshape(2 * events, -1),
         )
@@ -248,20 +252,20 @@ def _uniform(bounds: tuple[float, float] | Array, size: int | tuple[int, int], r
     return rng.uniform(min(bounds), max(bounds), size)
 
 
-def _share(mean: Array, sharing: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def _draw_photoelectrons(mean: Array, sharing: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """Draw each event's photoelectrons, of which PMT 0 gets the share `sharing`: their events and PMTs."""
     event = np.repeat(np.arange(len(mean)), rng.poisson(mean))
     return event, (rng.random(len(event)) >= sharing[event]).astype(np.int64)
 
 
-def _shine(noise: Noise, events: Array, rng: np.random.Generator) -> list[Light]:
+def _draw_noise_light(noise: Noise, events: Array, rng: np.random.Generator) -> list[Light]:
     """Draw the flash and the glow, which are nearer to the same PMT."""
     size = len(events)
     total, flash = rng.exponential(noise.size, size), _uniform(noise.flash, size, rng)
     decay, side = np.exp(_uniform(np.log(noise.decay), size, rng)), rng.integers(2, size=size)
     lights = []
     for share, sharing, delay in ((flash, noise.flash_sharing, 0 * decay), (1 - flash, noise.glow_sharing, decay)):
-        event, pmt = _share(total * share, _uniform(sharing, size, rng), rng)
+        event, pmt = _draw_photoelectrons(total * share, _uniform(sharing, size, rng), rng)
         lights.append(Light(events[event], pmt ^ side[event], rng.exponential(delay[event])))
     return lights
 
@@ -272,17 +276,24 @@ def _join(lights: list[Light]) -> Light:
 
 @kernel
 def _render(
-    offsets: Array, starts: Array, charges: Array, shape: Array, hiss: Array, picks: Array, levels: Array, out: Array
+    offsets: Array,
+    starts: Array,
+    charges: Array,
+    shape: Array,
+    white_noise: Array,
+    picks: Array,
+    levels: Array,
+    out: Array,
 ) -> None:
     """Fill the traces. Trace i has the photoelectrons offsets[i]:offsets[i + 1].
 
-    Its noise is the sum of two stretches of `hiss`, many times cheaper than fresh random numbers. Of the 1e12 pairs,
-    none is likely to recur.
+    Its noise is the sum of two stretches of `white_noise`, many times cheaper than fresh random numbers. Of the 1e12
+    pairs, none is likely to recur.
     """
     samples = out.shape[1]
     wave = np.empty(samples, np.float32)
     for trace in range(len(out)):
-        one, other, level = hiss[picks[trace, 0] :], hiss[picks[trace, 1] :], levels[trace]
+        one, other, level = white_noise[picks[trace, 0] :], white_noise[picks[trace, 1] :], levels[trace]
         for sample in range(samples):
             wave[sample] = level * (one[sample] + other[sample]) + np.float32(PEDESTAL + 0.5)
         for photoelectron in range(offsets[trace], offsets[trace + 1]):

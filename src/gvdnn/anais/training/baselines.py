@@ -31,7 +31,7 @@ class Rule(NamedTuple):
 
 @dataclass(frozen=True)
 class Ellipse:
-    """It scores an event by how near its (P1, log mu_p) is to scintillation's."""
+    """A score of how near an event's (P1, log mu_p) is to that of scintillation."""
 
     centre: Array
     precision: Array
@@ -84,7 +84,7 @@ class Baseline(Settings):
 
     @property
     def formulas(self) -> dict[str, str]:
-        """What to read from the files that have it."""
+        """The columns or formulas that the filter needs, by name. They are read from the files that have them."""
         if self.flag:
             return {PREFIX + self.flag: self.flag}
         return {PREFIX + text: text for spellings in self._variables.items() for text in spellings}
@@ -110,7 +110,7 @@ class Baseline(Settings):
         return np.asarray(formula(events))
 
     def rule(self, grid: Grid) -> Rule | None:
-        """Return None if the group has given no filter."""
+        """Return the group's filter as a rule, or None if it has given none."""
         threshold = 0.5 if self.flag else self.threshold
         if isinstance(threshold, list) and len(threshold) != grid.shape[1]:
             raise UserError(f"stage.baseline.threshold needs one number, or one for each of the {grid.shape[1]} bins")

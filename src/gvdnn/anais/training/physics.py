@@ -68,7 +68,7 @@ class Outcome:
         return cls(grid, physics, grid.count(signal.events), kept, counts, days)
 
     def efficiency(self, energy: tuple[float, float], row: int | slice = slice(None)) -> Proportion:
-        """Return it for one module's row, or for all together."""
+        """Return the efficiency of one module's row, or of all modules together."""
         bins = self.grid.within(energy)
         return Proportion.of(int(self.kept[row, bins].sum()), int(self.neutrons[row, bins].sum()))
 

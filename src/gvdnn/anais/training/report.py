@@ -55,7 +55,11 @@ def status_table(study: Study) -> Table:
         [run, f"{sum(sample.statuses.values()):,}", *(f"{sample.statuses.get(status, 0):,}" for status in statuses)]
         for run, sample in study.samples.items()
     ]
-    return Table("The events read. Only those that are ok have features.", ["sample", "all", *statuses], rows)
+    return Table(
+        "The events that were read, by status. Only those with the status ok have features.",
+        ["sample", "all", *statuses],
+        rows,
+    )
 
 
 def page_of(study: Study, provenance: dict[str, str | Sequence[str]]) -> Page:
@@ -155,8 +159,8 @@ def _classifiers(study: Study) -> Section:
         auc, overtraining, efficiency, noise = study.checks[name]
         rows.append([name, f"{auc:.4f}", *(f"{p:.2g}" for p in overtraining), efficiency, noise])
     table = Table(
-        "On the test populations. The Kolmogorov-Smirnov p-values compare their scores with the training's. A small "
-        "one means that the training's look too good; no result here rests on those. The last two columns use "
+        "Each classifier on the test events. The Kolmogorov-Smirnov p-values compare their scores with those of the "
+        "training events. A small one shows overtraining, which biases no result here. The last two columns use "
         "thresholds that give the paper's BDT's efficiency in each bin.",
         ["classifier", "AUC", "KS p, neutrons", "KS p, blank", "neutrons passing", "blank events passing"],
         rows,

@@ -33,7 +33,7 @@ class Bin(NamedTuple):
     def threshold(self, efficiency: float | None) -> float:
         """Return the highest threshold with this efficiency, or else the one that minimises background / efficiency^2.
 
-        The background counts two errors high, or a hard cut that happens to leave next to none would now and then win.
+        The background is taken two errors too high. Otherwise a hard cut that leaves next to none by chance could win.
         """
         if efficiency is not None:
             return float(self.signal[min(int((1 - efficiency) * len(self.signal) + 1e-6), len(self.signal) - 1)])

@@ -42,7 +42,7 @@ def _fields(node: Any) -> Sequence[str]:
 
 
 class Group(Table):
-    """A column's name is its path from the group, such as `ch0/raw/energy`."""
+    """A group as a table. A column's name is its path from the group, such as `ch0/raw/energy`."""
 
     def __init__(self, node: h5py.Group | h5py.Dataset) -> None:
         self._node, self.name = node, node.name
@@ -66,7 +66,7 @@ class Group(Table):
         return list(self._columns)
 
     def n_rows(self) -> int:
-        """Datasets may differ in length, and this is the longest. Those that are read together must agree."""
+        """Return the length of the longest dataset. Those that are read together must be of one length."""
         return max((len(dataset) for dataset, _ in self._columns.values()), default=0)
 
     def _chunks(self, request: Request) -> Iterator[Chunk]:
@@ -84,7 +84,7 @@ class Group(Table):
 
 
 def _as_awkward(values: Array) -> ak.Array:
-    """h5py gives rows of varying length as an array of arrays, and numbers in the file's byte order."""
+    """Convert h5py's array, which has rows of varying length as arrays, and the file's byte order."""
     if values.dtype != object:
         return ak.Array(np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
     if isinstance(values[0], np.ndarray):

@@ -47,7 +47,7 @@ def holds_lists(source: Source) -> bool:
 
 
 class Parquet(Table):
-    """A column within records is named by its fields, as in `hits.t`."""
+    """A Parquet file as a table. A column within records is named by its fields, as in `hits.t`."""
 
     def __init__(self, file: pq.ParquetFile) -> None:
         self._file, footer = file, file.metadata

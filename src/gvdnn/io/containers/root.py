@@ -28,7 +28,7 @@ def open_tree(source: Source) -> Iterator["Tree"]:
 
 
 class Tree(Table):
-    """A branch is also found by the end of its name: `fPulses.fTime` is `BEvent.fPulses.fTime`."""
+    """A tree as a table. A branch is also found by the end of its name: `fPulses.fTime` is `BEvent.fPulses.fTime`."""
 
     def __init__(self, file: Any, name: str | None) -> None:
         held = file.classnames(cycle=False)
@@ -74,7 +74,7 @@ class Tree(Table):
             yield from side_by_side(rows, {name: self._column(name, rows) for name in request.columns})
 
     def _values_per_row(self, columns: Sequence[str]) -> float:
-        """Estimate it for the largest column: from the branches' sizes, or from an RNTuple's first entries."""
+        """Estimate the largest column's values per row, from the branches' sizes or an RNTuple's first entries."""
         if isinstance(self._branches[columns[0]], uproot.TBranch):
             return float(max(self._branches[name].uncompressed_bytes for name in columns) / 4 / self.n_rows())
         first = range(min(self.n_rows(), 16))

@@ -58,7 +58,7 @@ def as_numbers(column: ak.Array, name: str) -> Array:
 
 
 def parse_numbers(column: pa.Array, name: str, decimal_comma: bool = False) -> pa.Array:
-    """Whole numbers stay whole: ids and times in ns since 1970 do not fit a float."""
+    """Parse text as numbers. Whole ones stay integers, since ids and times in ns since 1970 do not fit a float."""
     cells = pc.ascii_lower(column.cast(pa.string()))
     cells = pc.if_else(pc.is_in(cells, pa.array(NO_NUMBER)), None, cells)
     if pc.all(pc.match_substring_regex(cells, r"^-?\d{1,19}$")).as_py():

@@ -31,7 +31,7 @@ def open_text(source: Source, wanted: Collection[str]) -> Iterator["Text"]:
 
 
 class Text(Table):
-    """The header is the early line, and the separator the character, that give the most `wanted` names."""
+    """A text file as a table. Its header line and separator are those that give the most `wanted` names."""
 
     def __init__(self, source: Source, wanted: Collection[str]) -> None:
         self._source = source
@@ -55,7 +55,7 @@ class Text(Table):
 
     @contextmanager
     def _open(self) -> Iterator[io.TextIOBase]:
-        """Only the columns that are read need be UTF-8, so other bytes pass through."""
+        """Open the text. Only the columns that are read need be UTF-8, so other bytes pass through."""
         with self._source.open() as file:
             stream: Any = gzip.open(file) if re.search(r"(?i)\.gz(\.\d+)?$", self._source.file_name) else file  # noqa: SIM115
             with io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape") as text:
@@ -69,7 +69,7 @@ class Text(Table):
         return sum(map(len, self._blocks()))
 
     def spans(self, size: int) -> list[range]:
-        """Text can be read only from its start."""
+        """Return one span, since text can be read only from its start."""
         return [EVERYTHING]
 
     def _chunks(self, request: Request) -> Iterator[Chunk]:

@@ -8,6 +8,7 @@ from gvdnn.events.calibration import Calibration
 from gvdnn.events.conventions import Conventions
 from gvdnn.events.plausibility import Footprint
 from gvdnn.networks.architecture import Architecture
+from gvdnn.pipeline.performance import Performance
 
 FORMAT_VERSION = 2  # version 1 lacks the fields that have defaults here
 
@@ -39,6 +40,12 @@ class Provenance(Settings):
     every_key: bool = (
         False  # its list of seen events has all of their keys, and so knows them in any form of their files
     )
+    threshold_seeds: tuple[int, ...] = ()  # like `unlisted_seed`, for the events that have set a threshold
+
+    @property
+    def seen_seeds(self) -> set[int]:
+        """The simulator's seeds of which it may have seen any event outside the test split."""
+        return {seed for seed in (self.unlisted_seed, *self.threshold_seeds) if seed is not None}
 
 
 class Card(Settings):
@@ -56,6 +63,7 @@ class Card(Settings):
     versions: dict[str, str]
     conventions: Conventions | None = None  # of its training events, before any noise filter
     measured_at: str | None = None  # `cut_sha256` when the metrics were measured
+    performance: Performance | None = None  # of the whole cascade; only the stage that names candidates has it
 
     @property
     def cut_sha256(self) -> str:

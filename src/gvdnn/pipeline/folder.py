@@ -1,7 +1,7 @@
 """Finding a model folder and reading its cards. Nothing here needs torch."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from gvdnn.core.errors import UserError, naming_file
@@ -9,6 +9,7 @@ from gvdnn.events.conventions import Conventions
 from gvdnn.events.detector import Detector
 from gvdnn.events.table import Events
 from gvdnn.pipeline.card import FORMAT_VERSION, Card, Threshold
+from gvdnn.pipeline.performance import Performance
 
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
 SUFFIXES = (".json", ".safetensors", ".seen.npy")  # of a stage's card, weights and seen events
@@ -34,7 +35,22 @@ def read_cards(name: Path) -> dict[str, Card]:
     for card in cards.values():
         if lost := [stage for stage in card.trained_on.follows if stage not in cards]:
             raise UserError(f"{folder}: the files of its stage {lost[0]} are missing, which {card.stage} follows")
-    return cards
+    return {stage: card if _holds_behind(card, cards) else _without_figures(card) for stage, card in cards.items()}
+
+
+def performance_of(cards: Mapping[str, Card]) -> Performance | None:
+    """Return what the whole cascade lets through, if that has been measured at its present cuts."""
+    return next((card.performance for card in cards.values() if card.performance), None)
+
+
+def _holds_behind(card: Card, cards: Mapping[str, Card]) -> bool:
+    """Tell whether the other stages still cut as they did when the card's performance was measured."""
+    cuts = card.performance.other_cuts if card.performance else {}
+    return all(stage in cards and cards[stage].cut_sha256 == cut for stage, cut in cuts.items())
+
+
+def _without_figures(card: Card) -> Card:
+    return card.model_copy(update={"metrics": {}, "performance": None})
 
 
 def _stages_in(folder: Path) -> list[str]:
@@ -57,7 +73,7 @@ def read_card(folder: Path, stage: str) -> Card:
         return card
     how = "Its cut was edited after training, so none of the card's figures holds for it"
     edited = Threshold(logit=card.threshold.logit, how=how, reaches_target=False)
-    return card.model_copy(update={"threshold": edited, "metrics": {}})
+    return _without_figures(card).model_copy(update={"threshold": edited})
 
 
 def conventions_of(cards: Iterable[Card]) -> Conventions:

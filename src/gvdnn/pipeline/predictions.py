@@ -8,7 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gvdnn.events.keys import PRIMARY
 from gvdnn.events.quality import is_reconstructed, is_well_fitted, quality_flow
+from gvdnn.events.selection import REFERENCE
 from gvdnn.events.table import Array, Columns, Events
 from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, in_cascade_order
 from gvdnn.pipeline.status import Status
@@ -40,6 +42,11 @@ class Verdicts:
     def alive(self) -> Array:
         return np.asarray(self.status == Status.undecided)
 
+    @property
+    def at_reference(self) -> Array:
+        """Mark the events whose filtered hits pass `REFERENCE`. Those that the noise filter has not seen do not."""
+        return (self.rows.n_signal_hits >= REFERENCE.hits) & (self.rows.n_signal_strings >= REFERENCE.strings)
+
     def stop(self, which: Array, status: Status) -> None:
         """End these events here, unless they have ended before."""
         self.status[which & self.alive] = status
@@ -66,9 +73,39 @@ def as_table(events: Events, verdicts: Verdicts, hits: bool) -> pa.Table:
             for name, values in verdicts.rows.items()
         },
         "candidate": pa.array(candidate),
+        str(REFERENCE): pa.array(verdicts.at_reference),
         "quality": _quality(rows, candidate),
+        **_brightest_hits(events, np.isfinite(verdicts.rows.nu_logit)),
+        **_truth(events),
     }
     return pa.table(columns | (_hit_lists(events, verdicts) if hits else {}))
+
+
+def is_monte_carlo(events: Events) -> bool:
+    return "signal" in events.hits or bool(events.rows.keys() & {*PRIMARY, "weight"})
+
+
+def _truth(events: Events) -> dict[str, pa.Array]:
+    """Return the columns of Monte Carlo, which are null for measured events. The caller sets the row column `seen`."""
+    rows, unknown = events.rows, np.full(len(events), np.nan)
+    measured = np.full(len(events), not is_monte_carlo(events))
+    reals = {f"true_{name}": rows.get(name, unknown) for name in PRIMARY}
+    reals["weight"] = rows.get("weight", np.where(measured, np.nan, 1))
+    return {
+        **{name: pa.array(values.astype(np.float32), from_pandas=True) for name, values in reals.items()},
+        "seen": pa.array(rows.seen) if "seen" in rows else pa.nulls(len(events), pa.bool_()),
+        "key": pa.array(rows.key.astype(np.int64), mask=measured),  # signed, since ROOT needs -1 for null
+    }
+
+
+def _brightest_hits(events: Events, which: Array) -> dict[str, pa.Array]:
+    """Return the position of the hit with the largest charge, in the marked events."""
+    chosen = Events(events.offsets, events.hits.only(*"qxyz"), Columns()).take(which)
+    largest = chosen.per_hit(np.maximum.reduceat(chosen.hits.q, chosen.offsets[:-1]))
+    (equal,) = (chosen.hits.q == largest).nonzero()
+    brightest, positions = equal[np.searchsorted(equal, chosen.offsets[:-1])], np.zeros((3, len(events)), np.float32)
+    positions[:, which] = [chosen.hits[axis][brightest] for axis in "xyz"]
+    return {f"brightest_{axis}": pa.array(values, mask=~which) for axis, values in zip("xyz", positions, strict=True)}
 
 
 def _counts(values: Array, kind: pa.DataType = None) -> pa.Array:

@@ -1,5 +1,7 @@
 """A figure with its interval, and the estimates of a fraction and of a count."""
 
+import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -38,6 +40,19 @@ class Estimate:
         value, high = (None if end is None else end * factor for end in (self.value, self.high))
         return Estimate(value, self.low * factor, high)
 
+    def times_estimate(self, factor: "Estimate") -> "Estimate":
+        """Multiply by an independent estimate. Relative errors add in quadrature, and limits are multiplied."""
+        low = self.low * factor.low
+        high = None if self.high is None or factor.high is None else self.high * factor.high
+        if self.value is None or factor.value is None:
+            return Estimate(None, low, high)
+        value = self.value * factor.value
+        if value and low:
+            low = value / math.exp(math.hypot(math.log(self.low / self.value), math.log(factor.low / factor.value)))
+        if value and self.high and factor.high:
+            high = value * math.exp(math.hypot(math.log(self.high / self.value), math.log(factor.high / factor.value)))
+        return Estimate(value, low, high)
+
     def inverse(self) -> "Estimate":
         """Return 1 / x, such as the suppression that belongs to a passing fraction. For 0 it is a lower limit."""
         value, low, high = (1 / end if end else None for end in (self.value, self.high, self.low))
@@ -48,6 +63,38 @@ class Estimate:
 
 
 UNKNOWN = Estimate(None, 0, None)
+
+
+def total_of(estimates: Collection[Estimate]) -> Estimate:
+    """Add estimates up. Their ends are added too, so the interval errs on the wide side."""
+    highs = [one.high for one in estimates if one.high is not None]
+    return Estimate(
+        sum(one.value or 0 for one in estimates),
+        sum(one.low for one in estimates),
+        sum(highs) if len(highs) == len(estimates) else None,
+    )
+
+
+@dataclass(frozen=True)
+class Sums:
+    """The number of some events, the sum of their weights, and that of the weights' squares."""
+
+    count: int = 0
+    weight: float = 0.0
+    squares: float = 0.0
+
+    @classmethod
+    def of(cls, weights: Array) -> Self:
+        weights = weights.astype(np.float64)
+        return cls(len(weights), float(weights.sum()), float(weights @ weights))
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.count + other.count, self.weight + other.weight, self.squares + other.squares)
+
+    @property
+    def effective(self) -> float:
+        """Kish's effective sample size: so many unweighted events would give the same precision."""
+        return self.weight**2 / self.squares if self.squares else 0.0
 
 
 @dataclass(frozen=True)
@@ -79,6 +126,14 @@ class Proportion(Estimate):
         size = value * (1 - value) / variance if variance > 1e-30 else effective_size(weights * trials)
         size = float(min(size, total**2 / (weights**2 @ trials)))
         return cls(value, *binomial_interval(min(value, 1) * size, size), int(passed.sum()), int(trials.sum()))
+
+    @classmethod
+    def of_sums(cls, passed: Sums, total: Sums) -> Self:
+        """Return what `weighted` gives, from the sums of the events that pass and of all."""
+        if total.weight <= 0:
+            return cls.of(0, 0)
+        value, size = min(passed.weight / total.weight, 1), effective_trials(passed, total)
+        return cls(value, *binomial_interval(value * size, size), passed.count, total.count)
 
     def __str__(self) -> str:
         return "no events" if self.value is None else f"{self:.2%}"
@@ -115,6 +170,11 @@ def binomial_interval(passed: float, total: float, tail: float = TAIL) -> tuple[
 
 
 def effective_size(weights: Array) -> float:
-    """Return Kish's effective sample size: so many unweighted events would give the same precision."""
-    weights = weights.astype(np.float64)
-    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
+    return Sums.of(weights).effective
+
+
+def effective_trials(passed: Sums, total: Sums) -> float:
+    """Return the number of unweighted trials that would fix a fraction as well, up to the effective sample size."""
+    value = passed.weight / total.weight
+    variance = ((1 - value) ** 2 * passed.squares + value**2 * (total.squares - passed.squares)) / total.weight**2
+    return min(value * (1 - value) / variance, total.effective) if value < 1 and variance > 0 else total.effective

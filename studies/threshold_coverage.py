@@ -39,7 +39,9 @@ WEIGHTS: dict[str, Callable[[np.random.Generator, int], Array]] = {  # each has 
 def experiment(shape: str, weighting: str, size: float, random: np.random.Generator) -> Counter[str]:
     parts = SHAPES[shape]
     counts = random.poisson([TAIL_EVENTS * fraction for fraction, _ in parts])
-    logits = np.concatenate([part.rvs(size=count, random_state=random) for (_, part), count in zip(parts, counts, strict=True)])
+    logits = np.concatenate(
+        [part.rvs(size=count, random_state=random) for (_, part), count in zip(parts, counts, strict=True)]
+    )
     weights = WEIGHTS[weighting](random, len(logits))
     total = Sums(TRIGGERS, TRIGGERS, TRIGGERS * (1 if weighting == "none" else np.e))
     placement = place_threshold(logits, weights, total, target := size / total.effective)

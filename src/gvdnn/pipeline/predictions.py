@@ -43,6 +43,10 @@ class Verdicts:
         return np.asarray(self.status == Status.undecided)
 
     @property
+    def scored(self) -> Array:
+        return np.asarray(self.status > Status.too_many_hits)
+
+    @property
     def at_reference(self) -> Array:
         """Mark the events whose filtered hits pass `REFERENCE`. Those that the noise filter has not seen do not."""
         return (self.rows.n_signal_hits >= REFERENCE.hits) & (self.rows.n_signal_strings >= REFERENCE.strings)

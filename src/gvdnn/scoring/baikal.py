@@ -3,12 +3,11 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
-import torch
 
 from gvdnn.core.console import say
 from gvdnn.core.devices import describe, find_device
@@ -17,21 +16,27 @@ from gvdnn.core.output import MANIFEST, record_facts
 from gvdnn.core.threads import in_threads
 from gvdnn.events.health import Monitor
 from gvdnn.events.prepare import prepare
-from gvdnn.events.table import Events
+from gvdnn.events.table import Columns, Events
 from gvdnn.io.part import Part
 from gvdnn.io.reading import Reader
 from gvdnn.io.sources import Source
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.folder import find_model
+from gvdnn.pipeline.kinds import NOISE_FILTER
+from gvdnn.pipeline.predictions import Verdicts, as_table, is_monte_carlo
+from gvdnn.pipeline.stage import seen_by
+from gvdnn.pipeline.status import Status
 from gvdnn.scoring.baikal_summary import Summary, TaskNotes, show, summarise
+from gvdnn.scoring.cascade_tasks import NETWORKS, CascadeTasks
 from gvdnn.scoring.familiarity import Familiarity
 from gvdnn.scoring.kept import keep_detector, keep_model
 from gvdnn.scoring.loop import score
 from gvdnn.scoring.repeats import sample_of
 from gvdnn.scoring.scorer import Notes, Scored, Scorer, Task
 from gvdnn.scoring.settings import Scoring
+from gvdnn.scoring.totals import Totals, Unseen, chances_in, rows_for_totals
 
-WORKERS_PER_GPU = 4  # one core reads and prepares events more slowly than a GPU is expected to score them
+FIRST_COUNTED = 200  # events that are all tried for h8s3; it fixes the number of EAS-like events to a quarter or better
 
 
 def score_files(scoring: Scoring, output: Path) -> None:
@@ -60,22 +65,15 @@ def score_files(scoring: Scoring, output: Path) -> None:
 
 
 @dataclass(frozen=True)
-class CascadeScorer(Scorer[Part, Summary]):
-    model: Path
-    model_identity: str
+class CascadeScorer(CascadeTasks[Part], Scorer[Part, Summary]):
     reader: Reader
     cascade: bool
     hits: bool
     allow_unfamiliar: bool
-    device: str
     dask: str | None
     small_files_are_unfamiliar: bool
 
-    nullable_flags = ("quality",)
-
-    @property
-    def identity(self) -> str:
-        return self.model_identity
+    nullable_flags = ("quality", "seen")
 
     @property
     def settings(self) -> Mapping[str, object]:
@@ -85,7 +83,7 @@ class CascadeScorer(Scorer[Part, Summary]):
     @property
     def _pipeline(self) -> Pipeline:
         """The model on the CPU, for all but the scoring itself."""
-        return _load(self.model, self.identity, "cpu", allow_unfamiliar=False)
+        return self.pipeline("cpu", allow_unfamiliar=False)
 
     def parts(self, source: Source) -> Sequence[Part]:
         parts = self.reader.parts_of(source)
@@ -97,35 +95,52 @@ class CascadeScorer(Scorer[Part, Summary]):
         if self.dask in (None, "local"):  # a scheduler's workers choose their own, which the summary names
             devices = [describe(find_device(self.device))]
             if self.dask:
-                devices = [describe(find_device(gpu)) for gpu in self._gpus()] or ["cpu"]
+                devices = [describe(find_device(gpu)) for gpu in self.gpus()] or ["cpu"]
             say(f"Scoring on {', '.join(devices)}")
             record_facts(output, device=", ".join(devices))
         return self
 
     def tables(self, task: Task[Part], notes: Notes) -> Iterator[pa.Table]:
         part, monitor = task.part, Monitor(self.reader.detector)
-        pipeline = _load(self.model, self.identity, self.device, allow_unfamiliar=True)  # `familiarity` judges
+        pipeline = self.pipeline(self.device, allow_unfamiliar=True)  # `familiarity` judges
         familiarity = Familiarity(self._pipeline, self.reader, self.allow_unfamiliar)
-        found = TaskNotes(part=part.name, simulated=part.simulated, device=describe(find_device(self.device)))
-        matched: set[str] = set()
+        device = describe(find_device(self.device))
+        found = TaskNotes(part=part.name, simulated=part.simulated, seed=part.seed, device=device)
+        seen, seeds = seen_by(pipeline.stages.values()), set() if part.seed is None else {part.seed}
+        matched, scored, unseen = set[str](), list[Totals](), list[Unseen | None]()
 
         def chunks() -> Iterator[Events]:
             found.unfamiliar = familiarity.doubts_neighbours(part, task.span)
             for events in self.reader.chunks(part, task.span, matched=matched):
                 found.unfamiliar |= familiarity.doubts(events, part.name)
-                yield events
+                yield events.with_rows(seen=seen.among(events, seeds)) if is_monte_carlo(events) else events
                 monitor.add(events)
                 found.sample += sample_of(events)
 
         def predict(events: Events) -> pa.Table:
             try:
-                return pipeline.predict(events, cascade=self.cascade, hits=self.hits)
+                with NETWORKS:
+                    verdicts = pipeline.judge(events, cascade=self.cascade)
+                    if pipeline.last_selection and NOISE_FILTER in pipeline.stages:
+                        count(events, verdicts)
             except MachineError:
                 raise
             except UserError as error:  # overflowing scores, which name the file; any other error stops the job
                 raise FileError(error) from error
+            return as_table(events, verdicts, self.hits)
+
+        def count(events: Events, verdicts: Verdicts) -> None:
+            rows = rows_for_totals(pipeline, events, verdicts, chances_in(task, events, FIRST_COUNTED))
+            scored.append(Totals.of(Columns(rows, weight=np.ones(len(events))).take(verdicts.scored)))
+            rows["weight"] = weights = events.rows.get("weight", np.ones(len(events)))
+            if is_monte_carlo(events) and np.all(np.isfinite(weights) & (weights >= 0)):
+                unseen.append(Unseen.of(rows.take(~events.rows.seen & (verdicts.status != Status.excluded))))
+            else:
+                unseen.append(None)
 
         yield from in_threads(predict, chunks(), 1)  # the next chunk is read meanwhile
+        found.scored = Totals.joined(scored).model_dump()
+        found.unseen = Unseen.joined(filter(None, unseen)).model_dump() if all(unseen) else None
         notes.update(asdict(replace(found, findings=monitor.findings(), matched=sorted(matched))))
 
     def schema(self) -> pa.Schema:
@@ -154,25 +169,3 @@ class CascadeScorer(Scorer[Part, Summary]):
 
     def show(self, summary: Summary) -> None:
         show(summary)
-
-    def n_local_workers(self, n_cores: int) -> int:
-        n_gpus = len(self._gpus())
-        return n_gpus * min(WORKERS_PER_GPU, max(n_cores // n_gpus, 1)) if n_gpus else n_cores
-
-    def on_worker(self, number: int) -> Self:
-        gpus = self._gpus()
-        return replace(self, device=gpus[number % len(gpus)]) if gpus else self
-
-    def _gpus(self) -> list[str]:
-        """Return the GPUs of this machine that the setting `device` stands for."""
-        if find_device(self.device).type == "cpu":
-            return []
-        return [self.device] if ":" in self.device else [f"cuda:{n}" for n in range(torch.cuda.device_count())]
-
-
-@lru_cache(maxsize=2)
-def _load(model: Path, identity: str, device: str, allow_unfamiliar: bool) -> Pipeline:
-    pipeline = Pipeline.load(model, device, allow_unfamiliar)
-    if pipeline.identity != identity:
-        raise UserError(f"{model}: the model changed while it was in use")
-    return pipeline

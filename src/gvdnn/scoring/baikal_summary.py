@@ -17,10 +17,11 @@ from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.predictions import SIGNAL_COUNTS, Verdicts
 from gvdnn.pipeline.status import Status
 from gvdnn.scoring.candidates import CANDIDATES_FILE, write_candidates
+from gvdnn.scoring.false_candidates import FalseCandidates
 from gvdnn.scoring.repeats import find_repeats
 from gvdnn.scoring.scorer import Notes, Scored
+from gvdnn.scoring.totals import Totals, Unseen
 from gvdnn.statistics.cut_flow import counted_flow
-from gvdnn.statistics.estimates import Proportion
 
 SHOWN = 20  # rows of a list on the screen
 LISTED = 10_000  # rows of a list in a file; the shards have them all
@@ -38,10 +39,13 @@ class TaskNotes:
     findings: list[Finding] = field(default_factory=list)
     part: str = ""
     simulated: bool = False
+    seed: int | None = None  # of the simulator
     device: str | None = None
     unfamiliar: bool = False  # its events are unlike the training events, and the user insisted
     matched: list[str] | None = None  # the exclusions that applied to its events
     sample: list[int] = field(default_factory=list)  # for `find_repeats`
+    scored: Row | None = None  # the `Totals` of its scored events, without weights
+    unseen: Row | None = None  # its `Unseen`, if it is Monte Carlo
 
     @classmethod
     def of(cls, notes: Notes) -> Self:
@@ -54,17 +58,19 @@ class TaskNotes:
 
 
 @dataclass(frozen=True)
-class FalseCandidates:
-    """How many candidates to expect if every scored event were an air shower like the model's test events."""
+class MonteCarlo:
+    """What `gvdnn threshold` needs besides the rows, to use these predictions in place of their events."""
 
-    expected: float | None  # None if no test event passed
-    at_most: float  # the 95% upper limit
-    test_eas_passed: int
-    test_eas: int
+    unseen: Row
+    seeds: list[int]  # of the simulator, if it made all of the input
 
     @classmethod
-    def among(cls, n_scored: int, rate: Proportion) -> Self:
-        return cls(n_scored * rate.value if rate.value else None, n_scored * rate.high, rate.passed, rate.total)
+    def of(cls, notes: list[TaskNotes]) -> Self | None:
+        if not all(task.unseen for task in notes):
+            return None
+        seeds = sorted({task.seed for task in notes if task.seed is not None})
+        unseen = Unseen.joined(Unseen.parse(task.unseen) for task in notes)
+        return cls(unseen.model_dump(), seeds if all(task.seed is not None for task in notes) else [])
 
 
 @dataclass(frozen=True)
@@ -86,6 +92,7 @@ class Summary:
     unfamiliar: list[str]  # the parts that are unlike the training events
     repeated: list[tuple[str, str]]  # the pairs of parts that share events
     notices: list[str]
+    monte_carlo: MonteCarlo | None
 
 
 class Counts:
@@ -133,11 +140,16 @@ def summarise(scored: Scored, pipeline: Pipeline, exclusions: Exclusions, small_
         unfamiliar.append("the small files at the input's start")
     repeated = find_repeats((task.part, task.sample) for task in notes)
 
-    rate = pipeline.false_candidate_rate
-    doubts = _doubts(counts, rate, unfamiliar, repeated)
-    if doubts and rate:
+    counted = [Totals.parse(task.scored) for task in notes if task.scored]
+    totals = Totals.joined(counted) if len(counted) == len(notes) else None
+    false = FalseCandidates.among(counts.n_scored, totals, pipeline)
+    doubts = _doubts(counts, false, unfamiliar, repeated)
+    if doubts and false:
         doubts.append("No number of false candidates is therefore given.")
     notices = doubts + pipeline.notices
+    card = pipeline.last_selection.card if pipeline.last_selection else None
+    if card and card.performance and (shortfall := card.performance.shortfall(card.threshold.logit)):
+        notices.append(shortfall)
     if (exclusions.runs or exclusions.channels) and any(task.matched is None for task in notes):
         notices.append("Some rows are from release 0.1.0, which ignored an exclusion that matched nothing.")
     return Summary(
@@ -151,18 +163,19 @@ def summarise(scored: Scored, pipeline: Pipeline, exclusions: Exclusions, small_
         statuses=dict(counts.statuses),
         n_dropped=counts.n_dropped,
         n_capped=counts.n_capped,
-        false_candidates=FalseCandidates.among(counts.n_scored, rate) if rate and not doubts else None,
+        false_candidates=None if doubts else false,
         too_many_hits=counts.unscored[Status.too_many_hits],
         outside_detector=counts.unscored[Status.outside_detector],
         best_candidates=counts.best[:SHOWN].select([*WHERE, *counts.score_columns]).to_pylist(),
         unfamiliar=unfamiliar,
         repeated=repeated,
         notices=notices,
+        monte_carlo=MonteCarlo.of(notes),
     )
 
 
 def _doubts(
-    counts: Counts, rate: Proportion | None, unfamiliar: list[str], repeated: list[tuple[str, str]]
+    counts: Counts, false: FalseCandidates | None, unfamiliar: list[str], repeated: list[tuple[str, str]]
 ) -> list[str]:
     """Return the reasons why the model's rate of false candidates does not hold for these events."""
     doubts = []
@@ -172,7 +185,7 @@ def _doubts(
         places = [f"twice in {first}" if first == again else f"in {first} and in {again}" for first, again in repeated]
         doubts.append(f"The same events are {_first_of(places)}, so the rows are not independent.")
     n_candidates = counts.statuses[Status.candidate.name]
-    if rate and n_candidates and pdtrc(n_candidates - 1, counts.n_scored * (rate.high + MOST_NEUTRINOS)) < CHANCE:
+    if false and n_candidates and pdtrc(n_candidates - 1, false.at_most + counts.n_scored * MOST_NEUTRINOS) < CHANCE:
         doubts.append(
             f"{n_candidates:,} candidates in {counts.n_scored:,} events are far more than air showers and the "
             "neutrinos among them can give. Either the input is a sample of neutrinos, or it holds a background "
@@ -200,13 +213,8 @@ def show(summary: Summary) -> None:
             f"{summary.n_dropped:,} masked or impossible hits were dropped, and "
             f"{summary.n_capped:,} impossible charges were capped."
         )
-    if false := summary.false_candidates:
-        about = f"about {_rounded(false.expected)} and " if false.expected else ""
-        say(
-            f"{statuses['candidate']:,} candidates. Were every event an air shower, {about}at most "
-            f"{_rounded(false.at_most)} (95% limit) false ones would be expected: "
-            f"{false.test_eas_passed:,} of the model's {false.test_eas:,} test EAS passed."
-        )
+    if summary.false_candidates:
+        say(f"{statuses['candidate']:,} candidates. {summary.false_candidates}")
     for notice in summary.notices:
         say(notice)
     if summary.alarms:
@@ -214,10 +222,6 @@ def show(summary: Summary) -> None:
             f"Alarms: {len(summary.alarms)}. Those runs can have more false candidates than the model's test events. "
             "`gvdnn check` shows more, and exclude.* leaves out channels or runs."
         )
-
-
-def _rounded(count: float) -> str:
-    return f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
 
 
 def _show_rows(title: str, rows: list[Row]) -> None:

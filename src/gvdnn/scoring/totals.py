@@ -16,7 +16,6 @@ from gvdnn.io.part import CHUNK_EVENTS
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.kinds import NOISE_FILTER
 from gvdnn.pipeline.predictions import Verdicts
-from gvdnn.pipeline.status import Status
 from gvdnn.samples.drawing import sampling_rank
 from gvdnn.scoring.scorer import Task
 from gvdnn.statistics.estimates import Estimate, Sums, poisson
@@ -97,7 +96,7 @@ def chances_in(task: Task[Any], events: Events, first: int, lowest: float = LOWE
 
 def rows_for_totals(pipeline: Pipeline, events: Events, verdicts: Verdicts, chances: Array) -> Columns:
     """Return the columns that `Totals` and `Unseen` add up, but for `weight`, of events that have been judged."""
-    h8s3, unfiltered = verdicts.at_reference, (verdicts.rows.n_signal_hits < 0) & (verdicts.status > Status.too_many_hits)
+    h8s3, unfiltered = verdicts.at_reference, (verdicts.rows.n_signal_hits < 0) & verdicts.scored
     drawn = unfiltered & (sampling_rank(events.rows.key) / 2.0**64 <= chances)
     if drawn.any():
         noise_filter = Pipeline({NOISE_FILTER: pipeline.stages[NOISE_FILTER]})

@@ -69,7 +69,9 @@ def place_threshold(logits: Array, weights: Array, total: Sums, target: float) -
         if trials and binom.sf(sum(trial.failed for trial in trials) - 1, len(trials), TAIL) > REFUTED:
             return Placement(fitted, "tail fit", fit.passing(fitted), counted(fitted), expected, fit, trials)
         threshold = max(threshold, fitted)
-    return Placement(threshold, "highest event", counted(threshold).limit_if_zero(), counted(threshold), expected, trials=trials)
+    return Placement(
+        threshold, "highest event", counted(threshold).limit_if_zero(), counted(threshold), expected, trials=trials
+    )
 
 
 def _trials(logits: Array, weights: Array, total: Sums, target: float, n_parts: int) -> tuple[Trial, ...]:

@@ -36,6 +36,8 @@ class TailFit:
     start: float
     fitted: Proportion  # the events above it, of the whole sample
     effective: float  # their effective number
+    logits: Array  # theirs, falling
+    fractions: Array  # of the whole sample, down to each of them
     shapes: Array
     scales: Array
     posterior: Array
@@ -61,8 +63,10 @@ class TailFit:
         logs = np.log1p(np.outer(shapes / scales, centres)) @ binned[binned > 0]
         log_likelihood = -effective * np.log(scales) - (1 + 1 / shapes) * logs
         likelihood = np.exp(log_likelihood - log_likelihood.max())
-        fitted = Proportion.of_sums(Sums.of(weights), total)
-        return cls(start, fitted, effective, shapes, scales, likelihood / likelihood.sum())
+        fitted, fractions = Proportion.of_sums(Sums.of(weights), total), np.cumsum(weights) / total.weight
+        return cls(
+            start, fitted, effective, logits[:n_fitted], fractions, shapes, scales, likelihood / likelihood.sum()
+        )
 
     def passing(self, logit: float) -> Estimate:
         """Estimate the fraction of the whole sample above a logit beyond `start`. The value is the posterior's mean."""

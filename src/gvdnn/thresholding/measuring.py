@@ -22,7 +22,11 @@ LOG10_ENERGY_EDGES = np.arange(2, 17) / 2  # GeV
 
 
 def measure_performance(
-    tails: Mapping[str, Tail], logit: float, target: float | None, calibration: Calibration | None, others: Iterable[Card]
+    tails: Mapping[str, Tail],
+    logit: float,
+    target: float | None,
+    calibration: Calibration | None,
+    others: Iterable[Card],
 ) -> Performance:
     """Count each class at the threshold `logit`, behind the stages `others`. A class without weight is left out."""
     cutting = [card for card in others if card.stage == NOISE_FILTER or STAGE_KINDS[card.stage].stops_as]
@@ -77,7 +81,7 @@ def _by_truth(rows: Columns) -> Array | float:
         return np.nan
     log10_energy = np.clip(np.log10(energy), LOG10_ENERGY_EDGES[0], LOG10_ENERGY_EDGES[-1])
     edges = (COS_ZENITH_EDGES, LOG10_ENERGY_EDGES)
-    return np.histogram2d(np.cos(np.radians(zenith)), log10_energy, edges, weights=rows.weight)[0]
+    return np.asarray(np.histogram2d(np.cos(np.radians(zenith)), log10_energy, edges, weights=rows.weight)[0])
 
 
 def _as_kept(fractions: Array) -> Kept:

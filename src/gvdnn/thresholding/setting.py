@@ -33,7 +33,9 @@ class Setting:
             return f"It is set by a count: {placement.counted.passed:,} of {sample} pass it, which shows {shown}"
         for_count = f"A count takes about {self._needed(FIRM_EVENTS):,} such triggers"
         if placement.method == "tail fit":
-            return f"It is set by a tail fit to {sample}, which gives {shown}. The fit's limit held on {held}. {for_count}"
+            return (
+                f"It is set by a tail fit to {sample}, which gives {shown}. The fit's limit held on {held}. {for_count}"
+            )
         cause = f"The {sample} are too few to set a suppression of {self.target:,.0f}"
         if trials:
             cause += f" by a count, and the limit of a tail fit held on only {held}"
@@ -51,7 +53,10 @@ class Setting:
 def set_threshold(eas: Tail, suppression: float) -> Setting:
     """Set the threshold that, on average, leaves one false candidate for `suppression` EAS at h8s3."""
     totals, rows = eas.totals, eas.highest(MOST_EVENTS, "weight")
-    sample, at_reference = f"the {totals.triggers.count:,} EAS that are to set the threshold", totals.fraction_at_reference
+    sample, at_reference = (
+        f"the {totals.triggers.count:,} EAS that are to set the threshold",
+        totals.fraction_at_reference,
+    )
     if not at_reference.value:
         raise UserError(f"none of {sample} passes {REFERENCE} on filtered hits; give more events")
     if not len(rows.logit):

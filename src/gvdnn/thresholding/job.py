@@ -1,0 +1,149 @@
+"""A job of `gvdnn threshold`: from the Monte Carlo to a new model folder and a page."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from gvdnn.core.console import say
+from gvdnn.core.devices import describe, find_device
+from gvdnn.core.errors import UserError, naming_file
+from gvdnn.core.output import MANIFEST, record_facts, refuse_existing, write_json
+from gvdnn.events.calibration import Calibration
+from gvdnn.events.table import Array
+from gvdnn.pipeline.cascade import Pipeline
+from gvdnn.pipeline.kinds import NOISE_FILTER
+from gvdnn.pipeline.performance import Performance
+from gvdnn.pipeline.stage import Stage
+from gvdnn.reports.page import provenance_of
+from gvdnn.reports.results import as_plain
+from gvdnn.samples.classes import CLASSES, EAS
+from gvdnn.thresholding.gathered import Gathered
+from gvdnn.thresholding.gathering import gather
+from gvdnn.thresholding.measuring import measure_performance, metrics_of
+from gvdnn.thresholding.report import page_of
+from gvdnn.thresholding.results import Results
+from gvdnn.thresholding.setting import set_threshold
+from gvdnn.thresholding.settings import Thresholding
+
+TAILS = "_tails"  # the finished tasks of each class
+MOST_LISTED = 100_000_000  # seen events, at 8 bytes each in memory and in the model folder
+
+
+def set_and_measure(settings: Thresholding, output: Path) -> None:
+    refuse_existing(output / "model")
+    pipeline = Pipeline.load(settings.model, "cpu")
+    with naming_file(settings.model):
+        pipeline.refuse_other(settings.reader().known_detector())
+        if not (last := pipeline.last_selection) or NOISE_FILTER not in pipeline.stages:
+            raise UserError("the model has no nu_selection stage, whose threshold this command is for")
+    if calibration := _calibration(settings, last):
+        say(f"Monte Carlo is calibrated with {calibration}.")
+    if settings.dask in (None, "local"):
+        record_facts(output, device=describe(find_device(settings.device)))
+    gathered = _gather_resumably(settings, pipeline, calibration, output)
+
+    setting, tails = None, {name: own.tail() for name, own in gathered.items()}
+    if settings.suppression:
+        setting = set_threshold(gathered[EAS].tail(is_test=False), settings.suppression)
+        tails[EAS] = gathered[EAS].tail(is_test=True)
+        last = _having_seen(last, gathered[EAS], calibration)
+        last = replace(
+            last, card=last.card.model_copy(update={"threshold": setting.threshold, "metrics": {}, "performance": None})
+        )
+    others = [stage for stage in pipeline.stages.values() if stage.card.stage != last.card.stage]
+    logit, target = last.card.threshold.logit, settings.suppression
+    measured = measure_performance(tails, logit, target, calibration, [stage.card for stage in others])
+    last = _with_performance(last, _with_fluxes(measured, settings))
+
+    results, provenance = Results.of(last.card, setting, gathered), provenance_of(output)
+    write_json(output / "threshold.json", {"provenance": provenance} | as_plain(results))
+    page = page_of(results, last.card, setting, provenance)
+    page.write(output / "threshold.html", pdfs=output / "figures")
+    _save([*others, last], output / "model")
+    page.show_first_screen()
+    say(f"\nThe model is in {output / 'model'}, and its page is {output / 'threshold.html'}")
+
+
+def _calibration(settings: Thresholding, last: Stage) -> Calibration | None:
+    if settings.calibration is None:
+        return last.card.trained_on.calibration
+    return (
+        None if str(settings.calibration) == "none" else Calibration.read(settings.calibration, last.card.detector.name)
+    )
+
+
+def _gather_resumably(
+    settings: Thresholding, pipeline: Pipeline, calibration: Calibration | None, output: Path
+) -> dict[str, Gathered]:
+    """The manifest lets the same command go on. A job that is refused before any work leaves its output free."""
+    write_json(output / MANIFEST, {"tasks": TAILS})
+    (output / TAILS).mkdir(exist_ok=True)
+    try:
+        gathered = gather(settings, pipeline, calibration, output / TAILS)
+    except UserError:
+        if not any((output / TAILS).iterdir()):
+            (output / TAILS).rmdir()
+            (output / MANIFEST).unlink()
+        raise
+    for name, own in gathered.items():
+        if not own.tail().totals.triggers.weight:
+            raise UserError(f"{own.origin}: data.{name} has no event with a weight that the model has not seen")
+    return gathered
+
+
+def _having_seen(stage: Stage, eas: Gathered, calibration: Calibration | None) -> Stage:
+    """Return the stage with the EAS that have set its threshold among its seen events."""
+    before = stage.card.trained_on
+    trained_on = before.model_copy(
+        update={
+            "calibration": calibration,
+            "threshold_seeds": tuple(sorted({*before.threshold_seeds, *eas.seeds})),
+            "every_key": before.every_key and eas.known_in_every_form,
+        }
+    )
+    return Stage(stage.card.model_copy(update={"trained_on": trained_on}), stage.network, _listed(stage.seen, eas))
+
+
+def _listed(earlier: Array | None, eas: Gathered) -> Array | None:
+    if earlier is None:
+        return None
+    if (size := len(earlier) + sum(map(len, eas.aliases()))) > MOST_LISTED:
+        say("The seen events are too many to list, so the model will count all events outside the test split as seen.")
+        return None
+    keys, filled = np.empty(size, np.uint64), len(earlier)
+    keys[:filled] = earlier
+    for aliases in eas.aliases():
+        keys[filled : filled + len(aliases)] = aliases
+        filled += len(aliases)
+    keys.sort()
+    return keys
+
+
+def _with_fluxes(performance: Performance, settings: Thresholding) -> Performance:
+    fluxes = {name: getattr(settings.simulation, name) for name in settings.to_simulate if CLASSES[name].is_signal}
+    classes = {name: own.model_copy(update={"flux": fluxes.get(name)}) for name, own in performance.classes.items()}
+    return performance.model_copy(update={"classes": classes})
+
+
+def _with_performance(stage: Stage, measured: Performance) -> Stage:
+    """The card keeps its figures of the other classes, unless those are for another calibration."""
+    card, earlier = stage.card, stage.card.performance
+    is_comparable = measured.calibration == (earlier.calibration if earlier else card.trained_on.calibration)
+    if earlier:
+        classes: Mapping[str, object] = earlier.classes | measured.classes if is_comparable else measured.classes
+        measured = measured.model_copy(update={"target": earlier.target, "classes": classes})
+    metrics = (card.metrics if is_comparable else {}) | metrics_of(measured, card.threshold.logit)
+    figures = {"performance": measured, "metrics": metrics, "measured_at": card.cut_sha256}
+    return replace(stage, card=card.model_copy(update=figures))
+
+
+def _save(stages: list[Stage], folder: Path) -> None:
+    """The folder appears whole or not at all: without its last stage, a model would still load."""
+    unfinished = folder.with_name(f".{folder.name}")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    for stage in stages:
+        stage.save(unfinished)
+    unfinished.replace(folder)

@@ -7,13 +7,13 @@ defaults:
 
 model: ???  # a model folder, or pretrained
 suppression: 1.0e+6  # EAS at h8s3 for each false candidate; null keeps the model's threshold, and only measures it
-calibration: null  # of the Monte Carlo: a file from gvdnn calibrate, or none; null is the one in the model's card
+calibration: null  # the Monte Carlo's: a file from gvdnn calibrate, or none; null is the one in the model's card
 
 data:  # files are read whole, and a class may also be one folder of the model's predictions
   events:  # triggers to simulate; beside files, a class other than the EAS is simulated if its number is given
     {eas: 6000000, nu_atm: null, nu_cosm: null, noise: null, flash: null, double_eas: null, exp: null}
-per_eas: {nu_atm: 0.05, nu_cosm: 0.01, noise: 0.2, flash: 0.005, double_eas: 0.01}  # without files, for each null above
-seed: null  # of the simulator; null is the lowest from 2 on that the model has not seen
+per_eas: {nu_atm: 0.05, nu_cosm: 0.01, noise: 1.0, flash: 0.005, double_eas: 0.01}  # without files, for each null above
+seed: null  # the simulator's seed; null is the lowest from 2 on that the model has not seen
 
 allow_unfamiliar: false  # true takes events that are plainly unlike those that the model was trained on
 task_size: 100000  # entries that are scored and recorded together
@@ -23,4 +23,4 @@ workers: null  # of a local cluster; null is up to four for each GPU, or else on
 
 hydra:
   help:
-    header: "gvdnn threshold: set or measure the last threshold, and write <output>/model and <output>/threshold.html."
+    header: "gvdnn threshold: set the last threshold for a suppression, or measure it, on any amount of Monte Carlo."

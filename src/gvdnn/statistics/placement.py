@@ -9,7 +9,7 @@ from scipy.stats import binom
 
 from gvdnn.events.table import Array
 from gvdnn.statistics.estimates import TAIL, Estimate, Proportion, Sums
-from gvdnn.statistics.tail_fit import TailFit, effective_counts
+from gvdnn.statistics.tail_fit import FEWEST_EVENTS, TailFit, effective_counts
 from gvdnn.statistics.thresholds import passes
 
 FIRM_EVENTS = 10  # effective events that must pass a threshold, for a count to place it
@@ -65,7 +65,9 @@ def place_threshold(logits: Array, weights: Array, total: Sums, target: float) -
     expected = target * (fit.effective / fit.fitted.value if fit and fit.fitted.value else total.effective)
     if fit and expected >= FIT_REACH:
         fitted = float(np.float32(fit.threshold(target)))
-        trials = _trials(logits, weights, total, target, max(math.ceil(FIRM_EVENTS / expected) + 1, FEWEST_TRIALS))
+        most_parts = int(effective_counts(weights, total).max() / (2 * FEWEST_EVENTS))
+        n_parts = max(min(math.ceil(FIRM_EVENTS / expected) + 1, most_parts), FEWEST_TRIALS)
+        trials = _trials(logits, weights, total, target, n_parts)
         if trials and binom.sf(sum(trial.failed for trial in trials) - 1, len(trials), TAIL) > REFUTED:
             return Placement(fitted, "tail fit", fit.passing(fitted), counted(fitted), expected, fit, trials)
         threshold = max(threshold, fitted)

@@ -41,6 +41,8 @@ class Setting:
             cause += f" by a count, and the limit of a tail fit held on only {held}"
         elif placement.expected < FIT_REACH:
             for_count += f", and a tail fit at least {self._needed(FIT_REACH):,}"
+        else:
+            cause += " by a count, and too few of them reach the last stage for a tail fit and its check"
         return f"{cause}. The threshold is above the highest of them, which shows {shown}. {for_count}"
 
     def _needed(self, passing: float) -> int:

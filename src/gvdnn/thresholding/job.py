@@ -55,8 +55,9 @@ def set_and_measure(settings: Thresholding, output: Path) -> None:
         )
     others = [stage for stage in pipeline.stages.values() if stage.card.stage != last.card.stage]
     logit, target = last.card.threshold.logit, settings.suppression
-    measured = measure_performance(tails, logit, target, calibration, [stage.card for stage in others])
-    last = _with_performance(last, _with_fluxes(measured, settings))
+    fluxes = {name: getattr(settings.simulation, name) for name in settings.to_simulate if CLASSES[name].is_signal}
+    measured = measure_performance(tails, logit, target, calibration, [stage.card for stage in others], fluxes)
+    last = _with_performance(last, measured)
 
     results, provenance = Results.of(last.card, setting, gathered), provenance_of(output)
     write_json(output / "threshold.json", {"provenance": provenance} | as_plain(results))
@@ -120,12 +121,6 @@ def _listed(earlier: Array | None, eas: Gathered) -> Array | None:
         filled += len(aliases)
     keys.sort()
     return keys
-
-
-def _with_fluxes(performance: Performance, settings: Thresholding) -> Performance:
-    fluxes = {name: getattr(settings.simulation, name) for name in settings.to_simulate if CLASSES[name].is_signal}
-    classes = {name: own.model_copy(update={"flux": fluxes.get(name)}) for name, own in performance.classes.items()}
-    return performance.model_copy(update={"classes": classes})
 
 
 def _with_performance(stage: Stage, measured: Performance) -> Stage:

@@ -12,6 +12,7 @@ from gvdnn.pipeline.card import NO_THRESHOLD, Card
 from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS
 from gvdnn.pipeline.performance import ClassPerformance, Kept, Performance
 from gvdnn.samples.classes import CLASSES
+from gvdnn.simulation.settings import Neutrinos
 from gvdnn.statistics.estimates import Proportion, Sums, effective_trials
 from gvdnn.statistics.thresholds import passes
 from gvdnn.thresholding.tail import Tail
@@ -27,11 +28,19 @@ def measure_performance(
     target: float | None,
     calibration: Calibration | None,
     others: Iterable[Card],
+    fluxes: Mapping[str, Neutrinos],
 ) -> Performance:
-    """Count each class at the threshold `logit`, behind the stages `others`. A class without weight is left out."""
+    """Count each class at the threshold `logit`, behind the stages `others`. A class without weight is left out.
+
+    `fluxes` has the simulator's settings for the neutrinos that have come straight from it.
+    """
     cutting = [card for card in others if card.stage == NOISE_FILTER or STAGE_KINDS[card.stage].stops_as]
     return Performance(
-        classes={name: _measured(name, tail, logit) for name, tail in tails.items() if tail.totals.triggers.weight},
+        classes={
+            name: _measured(name, tail, logit, fluxes.get(name))
+            for name, tail in tails.items()
+            if tail.totals.triggers.weight
+        },
         target=target,
         calibration=calibration,
         other_cuts={card.stage: card.cut_sha256 for card in cutting},
@@ -43,7 +52,7 @@ def metrics_of(performance: Performance, logit: float) -> dict[str, Any]:
     return {f"{name}_passing_of_triggers": asdict(own.passing(logit)) for name, own in performance.classes.items()}
 
 
-def _measured(name: str, tail: Tail, threshold: float) -> ClassPerformance:
+def _measured(name: str, tail: Tail, threshold: float, flux: Neutrinos | None) -> ClassPerformance:
     around = np.float32(threshold) + OFFSETS.astype(np.float32)
     logits = np.unique([NO_THRESHOLD.logit, *map(float, around), threshold, -NO_THRESHOLD.logit])
     binned, at_reference = np.zeros((3, len(logits))), Sums()  # the three sums, from each logit to the next
@@ -71,6 +80,7 @@ def _measured(name: str, tail: Tail, threshold: float) -> ClassPerformance:
         fractions=tuple(min(sums.weight / triggers.weight, 1) for sums in passing[:end]),
         trials=tuple(effective_trials(sums, triggers) for sums in passing[:end]),
         kept=_as_kept(kept / triggers.weight) if has_truth else None,
+        flux=flux,
     )
 
 

@@ -8,7 +8,7 @@ from support import config_of, measured_run, simulated
 
 from gvdnn import Pipeline
 from gvdnn.evaluation.inputs import samples_of
-from gvdnn.evaluation.job import evaluate
+from gvdnn.evaluation.job import evaluate, evaluators
 from gvdnn.evaluation.settings import Evaluation
 from gvdnn.io.parquet import write_events
 
@@ -63,7 +63,8 @@ def evaluated(settings):
 
     def results_of(models, *overrides):
         own = settings(*overrides)
-        return evaluate(models if isinstance(models, dict) else {"model": models}, samples_of(own), own)
+        pipelines = models if isinstance(models, dict) else {"model": models}
+        return evaluate(evaluators(pipelines, own), samples_of(own), own)
 
     return results_of
 

@@ -1,4 +1,4 @@
-"""Measured events against simulated EAS, always after one and the same selection."""
+"""Measured events are compared with the simulated background, after the selection that candidates need."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,17 +9,20 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gvdnn.evaluation import distributions
+from gvdnn.evaluation.cascade import candidates_per_reference
 from gvdnn.evaluation.distributions import Distribution
 from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.judged import among
-from gvdnn.evaluation.names import MAIN_CLASSES, logit_of, stage_label
-from gvdnn.evaluation.separation import CURVE, SampleSize
-from gvdnn.reports.estimates import THRESHOLD_COLUMNS, draw_band, draw_points, threshold_cells
+from gvdnn.evaluation.names import CANDIDATE, MAIN_CLASSES, label_of, logit_of, stage_label
+from gvdnn.evaluation.selected import Selected
+from gvdnn.evaluation.separation import CURVE, SampleSize, working_point_cells
+from gvdnn.pipeline.status import Status
+from gvdnn.reports.estimates import THRESHOLD_COLUMNS, draw_band, draw_points
 from gvdnn.reports.page import Block, Plot, Table
 from gvdnn.reports.style import GREY, RED, literal, panels
 from gvdnn.samples.classes import EAS, MEASURED
-from gvdnn.statistics.estimates import UNLIKELY, Estimate, Proportion
-from gvdnn.statistics.tails import Scores, WorkingPoint, excess
+from gvdnn.statistics.estimates import TAIL, UNKNOWN, UNLIKELY, Estimate, Proportion
+from gvdnn.statistics.tails import WorkingPoint, excess
 from gvdnn.statistics.thresholds import passes
 
 EXCESS_TICKS = [0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 100, 1000]
@@ -29,17 +32,26 @@ NAMED_RUNS = 24  # of more, the figure shows numbers
 @dataclass(frozen=True)
 class ExcessPoint:
     suppression: float
-    point: WorkingPoint  # set on the EAS
+    point: WorkingPoint  # set on the simulated background
     data: Proportion
+    expected: float  # measured events above the threshold, if Monte Carlo were right
     excess: Estimate
     differs: bool  # perfect Monte Carlo would be this far from 1 with a probability under `UNLIKELY`
 
     @classmethod
-    def at(cls, suppression: float, eas: Scores, data: Scores) -> Self:
-        point = eas.working_point(1 / suppression)
-        passing = data.above(point.threshold)
-        widest = excess(passing, point, UNLIKELY / 2)
-        return cls(suppression, point, passing, excess(passing, point), not widest.low <= 1 <= (widest.high or np.inf))
+    def at(cls, suppression: float, mc: Selected, data: Selected) -> Self:
+        point = mc.at_suppression(suppression)
+        passing, references = data.above(point.threshold), len(data) * data.reference_fraction
+        central, widest = (_excess(passing, references, mc, point, tail) for tail in (TAIL, UNLIKELY / 2))
+        differs = not widest.low <= 1 <= (widest.high or np.inf)
+        return cls(suppression, point, passing, references / suppression, central, differs)
+
+
+def _excess(passing: Proportion, references: float, mc: Selected, point: WorkingPoint, tail: float = TAIL) -> Estimate:
+    """Scale Monte Carlo to the `references` measured events that have the reference selection, and divide by it."""
+    if not references:
+        return UNKNOWN
+    return excess(passing, point, tail).times(mc.reference_fraction * passing.total / references)
 
 
 @dataclass(frozen=True)
@@ -66,43 +78,66 @@ class ExcessByRun:
 
 
 @dataclass(frozen=True)
+class CandidateCount:
+    observed: int
+    expected: Estimate  # from the simulated background
+
+
+@dataclass(frozen=True)
 class Agreement:
     selection: str
+    reference: str  # Monte Carlo is scaled to have as many events with this selection as the data
+    backgrounds: list[str]  # the classes that make up that Monte Carlo, each at its own rate
     distributions: dict[str, dict[str, Distribution]]  # by cut, and then by column
-    excess: dict[str, Excess]  # by stage
+    excess: dict[str, Excess]  # by stage, and for `CANDIDATE`
     reconstructed: list[str] | None = None  # those of the two samples that have the standard reconstruction
     runs: ExcessByRun | None = None  # in the last stage
+    candidates: CandidateCount | None = None  # at the model's own thresholds
 
 
 def measure(model: Evaluator) -> Agreement:
+    about = model.common_cut, model.reference_cut, list(model.backgrounds)
     by_cut = {"common": distributions.measure(model, among(model.samples, *MAIN_CLASSES, MEASURED), "common")}
     if len(pair := among(model.samples, EAS, MEASURED)) < 2:
-        return Agreement(model.common_cut, by_cut, {})
+        return Agreement(*about, by_cut, {})
     reconstructed = [name for name, sample in pair.items() if sample.reconstructed]
     if len(reconstructed) == len(pair):
         by_cut["quality"] = distributions.measure(model, pair, "quality")
-    by_stage = {}
-    for stage in model.event_stages:
-        eas, data = (sample.scores(stage, "common") for sample in pair.values())
-        if len(eas) and len(data):
-            points = [ExcessPoint.at(suppression, eas, data) for suppression in sorted(model.settings.suppressions)]
-            curve = [ExcessPoint.at(suppression, eas, data) for suppression in CURVE[eas.effective > CURVE]]
-            size = SampleSize(len(eas), eas.effective, len(pair[EAS].rows.weight))
-            by_stage[stage] = Excess(size, points, [row for row in curve if not row.point.needed])
-    runs = _by_run(model, next(reversed(by_stage))) if by_stage else None
-    return Agreement(model.common_cut, by_cut, by_stage, reconstructed, runs)
+    by_stage = {stage: own for stage in model.event_stages if (own := _excess_in(model, stage, "common"))}
+    runs, count = _by_run(model, next(reversed(by_stage))) if by_stage else None, None
+    if model.last_stage:
+        if own := _excess_in(model, model.last_stage, "reaches_last"):
+            by_stage[CANDIDATE] = own
+        data, fraction = pair[MEASURED].rows, candidates_per_reference(model.compared_rows(EAS, "status"))
+        count = CandidateCount(int(np.sum(data.status == Status.candidate)), fraction.times(int(data.reference.sum())))
+    return Agreement(*about, by_cut, by_stage, reconstructed, runs, count)
+
+
+def _selected(model: Evaluator, name: str, stage: str, flag: str) -> Selected:
+    return Selected.of(model.compared_rows(name, logit_of(stage)), logit_of(stage), flag)
+
+
+def _excess_in(model: Evaluator, stage: str, flag: str) -> Excess | None:
+    """Compare a stage's logits in the events that have the column `flag`."""
+    mc, data = (_selected(model, name, stage, flag) for name in (EAS, MEASURED))
+    suppressions = mc.needing_a_threshold(model.settings.suppressions)
+    if not suppressions or not data.reference_fraction:
+        return None
+    points, curve = ([ExcessPoint.at(one, mc, data) for one in own] for own in (suppressions, mc.placed(CURVE)))
+    return Excess(SampleSize(len(mc), mc.effective, len(model.samples[EAS].rows.weight)), points, curve)
 
 
 def _by_run(model: Evaluator, stage: str) -> ExcessByRun:
     data, suppression = model.samples[MEASURED], model.settings.run_suppression
-    point, rows = model.samples[EAS].scores(stage, "common").working_point(1 / suppression), data.rows
-    above = rows.common & passes(rows[logit_of(stage)], point.threshold)
-    passed, selected = (np.bincount(rows.run[which], minlength=len(data.runs)) for which in (above, rows.common))
+    mc, rows = _selected(model, EAS, stage, "common"), data.rows
+    point = mc.at_suppression(suppression)
+    flags = rows.common & passes(rows[logit_of(stage)], point.threshold), rows.common | rows.reference, rows.reference
+    passed, selected, references = (np.bincount(rows.run[which], minlength=len(data.runs)) for which in flags)
     clusters = np.array([cluster for _, cluster in data.runs])
 
     def group(name: str, which: Any) -> GroupExcess:
         passing = Proportion.of(passed[which].sum(), selected[which].sum())
-        return GroupExcess(name, passing, excess(passing, point))
+        return GroupExcess(name, passing, _excess(passing, int(references[which].sum()), mc, point))
 
     runs = [group(name, number) for (name, _), number in sorted(data.runs.items())]
     by_cluster = [group(f"cluster {number}", clusters == number) for number in np.unique(clusters[clusters >= 0])]
@@ -111,45 +146,54 @@ def _by_run(model: Evaluator, stage: str) -> ExcessByRun:
 
 def blocks(found: Agreement) -> Iterator[Block]:
     if found.excess:
-        yield from _excess_blocks(found.excess, found.selection)
+        yield from _excess_blocks(found)
     if found.runs and len(found.runs.runs) > 1:
         yield from _run_blocks(found.runs)
     cuts, rows = {"common": found.selection, "quality": "the ten quality cuts"}, []
     for cut, by_column in found.distributions.items():
         if by_column:
-            yield distributions.plot(cut, cuts[cut], list(by_column.values()))
+            yield distributions.plot(cut, cuts[cut], list(by_column.values()), _described(found.backgrounds))
         for one in by_column.values():
             if one.kolmogorov is not None:
                 entries = (f"{one.samples[name].entries:,}" for name in (EAS, MEASURED))
                 rows.append((cuts[cut], one.label, f"{one.wasserstein:.4f}", f"{one.kolmogorov:.4f}", *entries))
     caption = (
-        "Distances between the distributions of EAS and of data. Wasserstein's is between probabilities, as in the "
-        "paper, and changes if logits are rescaled. Compare models by Kolmogorov's, which does not."
+        "Distances between the distributions of Monte Carlo and of data. Wasserstein's is between probabilities, as in "
+        "the paper, and changes if logits are rescaled. Compare models by Kolmogorov's, which does not."
     )
-    yield Table(caption, ("after", "quantity", "Wasserstein", "Kolmogorov", "in EAS", "in data"), rows)
+    yield Table(caption, ("after", "quantity", "Wasserstein", "Kolmogorov", "entries in MC", "in data"), rows)
     if len(found.reconstructed or ()) == 1:
         yield "The ten quality cuts are not applied: only one of data.eas and data.exp has the standard reconstruction."
 
 
-def _excess_blocks(stages: dict[str, Excess], selection: str) -> Iterator[Block]:
-    figure, axes = panels(1, len(stages), height=3.2)
+def _described(backgrounds: list[str]) -> str:
+    if backgrounds == [EAS]:
+        return "MC is the simulated EAS."
+    return f"MC is the sum of these classes, each at its own rate: {', '.join(map(label_of, backgrounds))}."
+
+
+def _excess_blocks(found: Agreement) -> Iterator[Block]:
+    figure, axes = panels(1, len(found.excess), height=3.2)
     rows = []
-    for panel, (stage, found) in zip(axes, stages.items(), strict=True):
-        draw_excess(panel, stage, found, color=RED)
-        for row in found.points:
-            heading = stage_label(stage), f"{row.suppression:,.0f}"
+    for panel, (stage, own) in zip(axes, found.excess.items(), strict=True):
+        draw_excess(panel, stage, own, color=RED)
+        for row in own.points:
+            heading = stage_label(stage), f"{row.suppression:,.0f}", *working_point_cells(row.point)
+            in_data = "" if row.point.needed else row.data.as_counts()
+            rows.append((*heading, f"{row.excess:.2f}", in_data, own.eas.basis(row.point)))
             if row.point.needed:
-                rows.append((*heading, "", "", "unknown", "", found.eas.lack(row.point)))
                 break
-            counts = row.data.as_counts(), row.point.passing.as_counts()
-            rows.append((*heading, *threshold_cells(row.point.threshold), f"{row.excess:.2f}", *counts))
     caption = (
-        "The excess, which is the fraction of data above a threshold divided by that of simulated EAS, both after "
-        f"{selection}. Perfect Monte Carlo gives 1, and true neutrinos in the data add to it."
+        f"The excess, which is the number of measured events with {found.selection} above a threshold, divided by the "
+        f"number that Monte Carlo predicts. {_described(found.backgrounds)} It is scaled to have as many events with "
+        f"{found.reference} as the data. Perfect Monte Carlo gives 1, and true neutrinos in the data add to that."
     )
     yield Plot("excess", caption, figure)
-    caption = "The excess of data over simulated EAS, at the threshold that gives each suppression of the EAS."
-    yield Table(caption, ("stage", "suppression", *THRESHOLD_COLUMNS, "excess", "data", "EAS"), rows)
+    caption = (
+        f"The excess of data over Monte Carlo after {found.selection}, at the threshold that gives each suppression in "
+        "Monte Carlo. The last two columns count the selected events that pass."
+    )
+    yield Table(caption, ("stage", "suppression", *THRESHOLD_COLUMNS, "excess", "data", "MC"), rows)
 
 
 def draw_excess(axes: Axes, stage: str, found: Excess, **style: Any) -> None:
@@ -158,7 +202,7 @@ def draw_excess(axes: Axes, stage: str, found: Excess, **style: Any) -> None:
         axes.set_xscale("log")
         axes.update_datalim([(1, 1), (100, 1)])  # two decades have ticks to read
     axes.axhline(1, color=GREY, linewidth=1)
-    axes.set(xlabel="suppression of simulated EAS", ylabel="excess, data / EAS", title=stage_label(stage), yscale="log")
+    axes.set(xlabel="suppression in MC", ylabel="excess, data / MC", title=stage_label(stage), yscale="log")
     axes.set_yticks(EXCESS_TICKS, [f"{tick:g}" for tick in EXCESS_TICKS])
     axes.minorticks_off()
     drawn = np.concatenate([line.get_ydata() for line in axes.lines])  # of every model so far
@@ -181,9 +225,13 @@ def _run_blocks(found: ExcessByRun) -> Iterator[Block]:
         else:
             labels = [literal(PurePath(row.name).name[-24:]) for row in rows]
             panel.set_xticks(places, labels, rotation=45, ha="right", fontsize="small")
-    axes[0].set(ylabel="excess, data / EAS", title=stage_label(found.stage))
-    at = f"at a suppression of {found.suppression:,.0f}"
-    caption = f"The excess by run and cluster, {at}. All points share one sample of EAS, and so part of their error."
+    axes[0].set(ylabel="excess, data / MC", title=stage_label(found.stage))
+    logit, probability = working_point_cells(found.point)
+    at = f"at a suppression of {found.suppression:,.0f} (a logit of {logit}, or a probability of {probability})"
+    caption = (
+        f"The excess of data over Monte Carlo in each run and cluster, {at}. All points are compared with the same "
+        "simulated events, and so share a part of their error. Triangles are upper limits."
+    )
     yield Plot("excess_by_run", caption, figure)
     cells = [(row.name, f"{row.excess:.2f}", row.data.as_counts()) for rows in groups.values() for row in rows]
     yield Table(f"The excess of each run and cluster, {at}", ("", "excess", "data"), cells, folded=True)

@@ -29,11 +29,16 @@ def _figure(name: str, text: str, estimate: Estimate) -> ClosingFigure:
 
 def closing_figures(found: ModelResults) -> Iterator[ClosingFigure]:
     if per_day := found.cut_flow.per_day:
-        for name, events in (("neutrinos", per_day.neutrinos), ("EAS", per_day.background)):
+        for name, events in (("neutrinos", per_day.neutrinos), ("false candidates", per_day.background)):
             yield _figure(f"own thresholds: {name} a day", as_number(events), events)
     for name, flow in found.cut_flow.flows.items():
         passing = at_the_end(flow)
         yield _figure(f"own thresholds: {triggers_of(name)} that pass", percent(passing), passing)
+    for own in found.cascade.at_suppression if found.cascade else ():
+        for name, kept in own.neutrinos.items():
+            if not own.point.needed:
+                label = f"whole cascade: {triggers_of(name)} kept at {own.suppression:,.0f}-fold"
+                yield _figure(label, percent(kept.of_triggers), kept.of_triggers)
     for stage, separation in found.separation.items():
         for at in separation.at_suppression:
             if not at.point.needed:
@@ -70,10 +75,16 @@ def side_by_side(models: dict[str, ModelResults]) -> Iterator[Block]:
         say_if_empty(curves)
         say_if_empty(excesses)
         legend_above(figure, columns=3)
-        caption = f"The {stage_label(stages[-1])} of each model on the same events: its suppression, and its excess."
+        caption = (
+            f"The {stage_label(stages[-1])} of each model, on the same events. The left panel has its suppression of "
+            "EAS against its recall of neutrinos, and the right one its excess of data over Monte Carlo."
+        )
         yield Plot("side_by_side", caption, figure)
     columns = [{figure.name: figure.text for figure in closing_figures(found)} for found in models.values()]
     names = dict.fromkeys(name for column in columns for name in column)
     rows = [(name, *(column.get(name, "") for column in columns)) for name in names]
-    caption = "The models at their own thresholds, and at fixed working points. They share their events and errors."
+    caption = (
+        "The models at their own thresholds, and at fixed working points. All were given the same events, so their "
+        "errors are correlated."
+    )
     yield Table(caption, ("", *models), rows)

@@ -1,4 +1,4 @@
-"""Every sample from the trigger through all stages, and the numbers of events to expect."""
+"""What is left of each sample from the trigger through all stages, and how many events that makes in a day."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -27,15 +27,13 @@ class Expected:
     triggers: dict[str, float]  # by class
     classes: dict[str, Estimate]
     neutrinos: Estimate
-    background: Estimate  # of EAS alone
+    background: Estimate  # of all classes that have a rate
     purity: Estimate
 
 
 @dataclass(frozen=True)
 class CutFlows:
     flows: dict[str, CutFlow]  # by sample
-    selection: str  # the one that data and MC share
-    of_selected: dict[str, Proportion]  # the events with that selection that pass every cut
     per_day: Expected | None = field(metadata=OR_EMPTY)
     rates_from_live_time: list[str]  # the classes whose rate of triggers is not a setting
     live_days: float | None
@@ -44,10 +42,6 @@ class CutFlows:
 
 def measure(model: Evaluator) -> CutFlows:
     flows = {name: flow_of(model, sample) for name, sample in model.samples.items()}
-    of_selected = {
-        name: Proportion.weighted(rows.common & (rows.status >= Status.candidate), rows.weight, rows.common)
-        for name, rows in ((name, sample.rows) for name, sample in model.samples.items())
-    }
     rates, days = model.trigger_rates, model.settings.exposure.live_days
 
     def expected_in(days: float | None) -> Expected | None:
@@ -57,7 +51,7 @@ def measure(model: Evaluator) -> CutFlows:
         return expected({name: at_the_end(flows[name]) for name in rates}, triggers)
 
     measured = [name for name in rates if name not in model.settings.exposure.given]
-    return CutFlows(flows, model.common_cut, of_selected, expected_in(1), measured, days, expected_in(days))
+    return CutFlows(flows, expected_in(1), measured, days, expected_in(days))
 
 
 def flow_of(model: Evaluator, sample: JudgedSample) -> CutFlow:
@@ -74,10 +68,11 @@ def flow_of(model: Evaluator, sample: JudgedSample) -> CutFlow:
 def expected(passing: dict[str, Proportion], triggers: dict[str, float]) -> Expected:
     """The ends of sums and of the purity are those of their terms taken together, which errs on the wide side."""
     classes = {name: passing[name].times(number).limit_if_zero() for name, number in triggers.items()}
-    signal, background = _sum(classes[name] for name in classes if name in SIGNALS), classes[EAS]
+    signal = _sum(events for name, events in classes.items() if name in SIGNALS)
+    background = _sum(events for name, events in classes.items() if name not in SIGNALS)
 
-    def purity(neutrinos: float | None, eas: float | None) -> float | None:
-        return neutrinos / (neutrinos + eas) if neutrinos and eas else None
+    def purity(neutrinos: float | None, false: float | None) -> float | None:
+        return neutrinos / (neutrinos + false) if neutrinos and false else None
 
     ends = purity(signal.low, background.high) or 0, purity(signal.high, background.low)
     return Expected(triggers, classes, signal, background, Estimate(purity(signal.value, background.value), *ends))
@@ -96,8 +91,9 @@ def blocks(found: CutFlows) -> Iterator[Block]:
             if place or left.passed < left.total:  # the limit on hits has a row only if it stops an event
                 suppression = "" if name in (*SIGNALS, KNOWN) else left.as_suppression()
                 rows.append(("", cut, f"{left.passed:,}", percent(left), suppression))
-    header = ("sample", "after", "events", "weighted fraction of triggers", "suppression of triggers")
-    yield Table("Each sample from the trigger through every stage, at the model's own thresholds.", header, rows)
+    header = ("sample", "after", "events", "weighted fraction of triggers", "reduction of triggers")
+    caption = "What is left of each sample from the trigger through every stage, at the model's own thresholds."
+    yield Table(caption, header, rows)
     if found.per_day:
         yield _expected_table(found.per_day, found.expected, found.live_days)
     elif found.flows.keys() & CLASSES.keys():
@@ -114,9 +110,11 @@ def _expected_table(per_day: Expected, in_all: Expected | None, live_days: float
         for name, n in per_day.triggers.items()
     ]
     rows.append(("all neutrinos", "", *(as_number(period.neutrinos) for period in periods.values())))
-    rows.append(("purity against EAS", "", *(f"{period.purity:.3%}" for period in periods.values())))
+    rows.append(("all false candidates", "", *(as_number(period.background) for period in periods.values())))
+    rows.append(("purity", "", *(f"{period.purity:.3%}" for period in periods.values())))
     caption = (
-        "The events that pass every cut in one cluster, if data behaves like the Monte Carlo. The intervals are "
-        "statistical, and leave out the uncertainty of the rates of triggers."
+        "The events that pass every cut in one cluster, if data behaves like the Monte Carlo of this report. The purity "
+        "is the fraction of neutrinos among them. The intervals are statistical, and leave out the uncertainty of the "
+        "rates of triggers."
     )
     return Table(caption, ("class", "triggers a day", *periods), rows)

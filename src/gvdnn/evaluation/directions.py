@@ -9,6 +9,7 @@ from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.judged import JudgedSample, among
 from gvdnn.evaluation.names import label_of
 from gvdnn.evaluation.noise import standard_mask
+from gvdnn.events.selection import REFERENCE
 from gvdnn.events.table import Array
 from gvdnn.reconstruction.track_fit import fit_tracks, unit_vectors
 from gvdnn.reports.page import Block, Plot, Table
@@ -29,7 +30,7 @@ class Cumulative:
 
 @dataclass(frozen=True)
 class AngularErrors:
-    """They are those of the neutrinos that pass every stage. A fit that fails counts as 180 degrees off."""
+    """The errors of the candidates that have the reference selection. A fit that fails counts as 180 degrees off."""
 
     events: int
     failed: int
@@ -74,7 +75,14 @@ def blocks(found: Directions) -> Iterator[Block]:
         rows.append((label, *medians, f"{methods['scan-fit'].failed:,} of {methods['scan-fit'].events:,}"))
     axes[0].set_ylabel("fraction with a smaller error")
     legend_above(figure)
-    caption = "The angle between the fitted track and the true direction, for neutrinos that pass every stage."
+    caption = (
+        f"The angle between a track fit and the true direction, for the neutrinos that pass every stage and have "
+        f"{REFERENCE}. The same fit is given the hits that the noise filter keeps, those of the standard method "
+        "(scan-fit), and the true signal hits."
+    )
     yield Plot("angular_error", caption, figure)
-    caption = "The median angular error in degrees, by one and the same fit. No track counts as 180 degrees."
+    caption = (
+        "The median angular error of the track fit in degrees, from each method's hits. An event in which no track "
+        "is found counts as 180 degrees off."
+    )
     yield Table(caption, ("class", *(f"{method} hits" for method in METHODS), "scan-fit finds no track"), rows)

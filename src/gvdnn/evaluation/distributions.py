@@ -1,9 +1,10 @@
-"""The distributions of the scores in each sample, and how far those of data are from those of EAS."""
+"""The distributions of the scores in each sample, and how far those of data are from those of the background."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from matplotlib.axes import Axes
 from scipy.special import expit
 from scipy.stats import wasserstein_distance
 
@@ -14,7 +15,7 @@ from gvdnn.events.table import Array
 from gvdnn.pipeline.kinds import NOISE_FILTER
 from gvdnn.reports.histograms import draw_measured, draw_ratio, draw_steps, draw_threshold, ratio_panels
 from gvdnn.reports.page import Plot
-from gvdnn.reports.style import legend_above, panels
+from gvdnn.reports.style import GREY, legend_above, panels
 from gvdnn.samples.classes import EAS, MEASURED
 from gvdnn.statistics.comparisons import kolmogorov_distance
 from gvdnn.statistics.histograms import from_bins, histogram, normalised
@@ -45,10 +46,11 @@ class Distribution:
 
 
 def measure(model: Evaluator, samples: dict[str, JudgedSample], cut: str) -> dict[str, Distribution]:
-    """Return the distribution of each column after the cut `common` or `quality`. Hits are of EAS and data alone."""
+    """Return the distribution of each column after the cut `common` or `quality`. Only EAS and data give their hits."""
 
     def of_rows(column: str, samples: dict[str, JudgedSample]) -> dict[str, Weighted]:
-        return {name: (s.rows[column][s.rows[cut]], s.rows.weight[s.rows[cut]]) for name, s in samples.items()}
+        parts = {name: model.compared_rows(name, column) for name in samples}
+        return {name: (rows[column][rows[cut]], rows.weight[rows[cut]]) for name, rows in parts.items()}
 
     found = {}
     for stage, card in model.cards.items():
@@ -92,38 +94,48 @@ def _distribution(
     return Distribution(label, edges, binned, threshold, wasserstein, kolmogorov, screen)
 
 
-def plot(cut: str, described: str, distributions: list[Distribution]) -> Plot:
+def plot(cut: str, described: str, distributions: list[Distribution], background: str) -> Plot:
+    """Draw the distributions after one cut. The sentence `background` says what the data is compared with."""
     figures = "figures 12 and 15" if cut == "common" else "figure 7"
-    caption = f"The model's scores after {described} (the paper's {figures}). Each sample adds up to 1."
+    caption = f"The model's scores after {described} (the paper's {figures}). Each sample adds up to 1. {background}"
     if compared := any(found.kolmogorov is not None for found in distributions):
         figure, pairs = ratio_panels(len(distributions), columns=2)
         caption += (
             " Open triangles are upper limits for bins without measured events. "
-            "Full triangles mark ratios beyond the frame, and bins without EAS."
+            "Full triangles mark ratios beyond the frame, and bins without simulated events."
         )
     else:
         figure, axes = panels(1, len(distributions))
         pairs = [(panel, panel) for panel in axes]
     for (upper, lower), found in zip(pairs, distributions, strict=True):
-        filled = {name: from_bins(found.edges, own.share, own.error**2) for name, own in found.samples.items()}
-        for name, fractions in filled.items():
-            if name == MEASURED:
-                draw_measured(upper, fractions, **style_of(name))
-            else:
-                draw_steps(upper, fractions, band=name == EAS, **style_of(name))
-        if found.kolmogorov is not None:
-            draw_ratio(lower, filled[MEASURED], filled[EAS], RATIOS)
-        if found.threshold is not None:
-            draw_threshold({upper, lower}, found.threshold, "the model's threshold")
-        shares = np.concatenate([own.share for own in found.samples.values()])
-        upper.set(ylabel="fraction in the bin", yscale="log", ylim=(max(shares[shares > 0].min() / 2, 1e-9), 1.5))
-        lower.set_xlabel(found.label)
+        _draw(upper, lower, found)
         if compared:
-            lower.set_ylabel("data / EAS")
+            lower.set_ylabel("data / MC")
         if found.screen is not None:
             caption += (
-                f" The hits' logits have a step near {found.screen:g}. A small network scores every hit, "
-                "and only the hits above that logit go on to attention, which moves their scores."
+                f" The hits' logits have a step at the dotted line, {found.screen:g}. A small network, the screen, "
+                f"scores every hit. Only those above a signal probability of {expit(found.screen):.1%} go on to "
+                "attention, which moves their scores, mostly downwards. The others keep the screen's score."
             )
     legend_above(figure, columns=8, columnspacing=1.2, handlelength=1.4)
     return Plot(f"scores_{cut}", caption, figure)
+
+
+def _draw(upper: Axes, lower: Axes, found: Distribution) -> None:
+    filled = {name: from_bins(found.edges, own.share, own.error**2) for name, own in found.samples.items()}
+    for name, fractions in filled.items():
+        if name == MEASURED:
+            draw_measured(upper, fractions, **style_of(name))
+        elif name == EAS:
+            draw_steps(upper, fractions, band=True, **style_of(name) | {"label": "MC background"})
+        else:
+            draw_steps(upper, fractions, **style_of(name))
+    if found.kolmogorov is not None:
+        draw_ratio(lower, filled[MEASURED], filled[EAS], RATIOS)
+    if found.threshold is not None:
+        draw_threshold({upper, lower}, found.threshold, "the model's threshold")
+    if found.screen is not None:
+        upper.axvline(found.screen, color=GREY, linestyle=":", linewidth=1.2, label="the screen")
+    shares = np.concatenate([own.share for own in found.samples.values()])
+    upper.set(ylabel="fraction in the bin", yscale="log", ylim=(max(shares[shares > 0].min() / 2, 1e-9), 1.5))
+    lower.set_xlabel(found.label)

@@ -1,4 +1,4 @@
-"""An evaluation: from the models and the samples to `metrics.json` and the report."""
+"""An evaluation leads from the models and the samples to `metrics.json` and the report."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,6 +9,7 @@ from gvdnn.core.devices import describe, find_device
 from gvdnn.core.errors import UserError, naming_file
 from gvdnn.core.output import record_facts, write_json
 from gvdnn.core.tracking import tracked
+from gvdnn.evaluation.checkpoint import Checkpoint
 from gvdnn.evaluation.comparison import closing_figures
 from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.inputs import refuse_idle_settings, samples_of
@@ -36,11 +37,15 @@ def evaluate_models(settings: Evaluation, config: Config, output: Path) -> None:
     record_facts(output, device=(device := describe(find_device(settings.device))))
     say(f"The networks run on {device}.")
 
-    results, provenance = evaluate(pipelines, samples, settings), provenance_of(output)
+    models = evaluators(pipelines, settings)
+    checkpoint = Checkpoint(output, models, samples)
+    results, provenance = evaluate(models, samples, settings, checkpoint), provenance_of(output)
+    checkpoint.write_manifest()
     write_json(output / "metrics.json", {"provenance": provenance} | as_plain(results))
     say("Drawing the report.")
     page = page_of(results, provenance)
     page.write(output / "report.html", pdfs=output / "figures")
+    checkpoint.remove()
     sample_table(results.samples).show()
     page.show_first_screen()
     say(f"\nThe report is {output / 'report.html'}")
@@ -59,20 +64,25 @@ def evaluate_models(settings: Evaluation, config: Config, output: Path) -> None:
         tracker.log_table("closing_figures", ("model", "figure", "value", "low", "high"), rows)
 
 
-def evaluate(pipelines: dict[str, Pipeline], samples: dict[str, Sample], settings: Evaluation) -> Results:
-    """All models get the same events: those that none of them has seen."""
+def evaluators(pipelines: dict[str, Pipeline], settings: Evaluation) -> dict[str, Evaluator]:
     for name, pipeline in pipelines.items():
         with naming_file(name):
             pipeline.refuse_other(settings.reader().known_detector())
-    models = {name: Evaluator(own, settings, _calibration(own, settings)) for name, own in pipelines.items()}
-    seen = seen_by([stage for pipeline in pipelines.values() for stage in pipeline.stages.values()])
+    return {name: Evaluator(own, settings, _calibration(own, settings)) for name, own in pipelines.items()}
+
+
+def evaluate(
+    models: dict[str, Evaluator], samples: dict[str, Sample], settings: Evaluation, checkpoint: Checkpoint | None = None
+) -> Results:
+    """Give all models the same events, which are those that none of them has seen, and measure each."""
+    pipelines = [model.pipeline for model in models.values()]
+    seen = seen_by([stage for pipeline in pipelines for stage in pipeline.stages.values()])
     for name, sample in samples.items():
-        chunks = sample.events(
-            None if name == KNOWN else seen, settings.neutrino_weights
-        )  # no label of those was learnt
+        # No label of the known candidates was learnt, so none of them is left out.
+        chunks = sample.events(None if name == KNOWN else seen, settings.neutrino_weights)
         if name in (*MAIN_CLASSES, MEASURED, KNOWN):  # the other backgrounds are meant to be unlike muons
-            chunks = refusing_unfamiliar(chunks, pipelines.values(), f"data.{name}")
-        for events in chunks:
+            chunks = refusing_unfamiliar(chunks, pipelines, f"data.{name}")
+        for events in checkpoint.remaining(name, chunks) if checkpoint else chunks:
             for model in models.values():
                 model.add(events, name)
         for model in models.values():
@@ -89,7 +99,7 @@ def evaluate(pipelines: dict[str, Pipeline], samples: dict[str, Sample], setting
 
 
 def _calibration(pipeline: Pipeline, settings: Evaluation) -> Calibration | None:
-    """By default it is that of the last stage, whose threshold holds for no other Monte Carlo."""
+    """Return the calibration to apply. The default is the last stage's, whose threshold holds for no other Monte Carlo."""
     if settings.calibration_file:
         return Calibration.read(settings.calibration_file, pipeline.detector.name)
     last = pipeline.last_selection or next(reversed(pipeline.stages.values()))

@@ -1,4 +1,4 @@
-"""What is kept of a sample once a model has judged it: a short row for every event, and the hits of a few thousand."""
+"""Of a sample that a model has judged, the report keeps a short row for every event and the hits of a few thousand."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -28,7 +28,7 @@ class JudgedSample:
         self.bright = Reservoir(max(sizes.hits, sizes.fits))  # they pass the noise filter's selection on true hits
         self.common = Reservoir(sizes.probe)  # they pass the selection that data and MC share
         self.quality = Reservoir(sizes.probe)  # they pass the ten quality cuts
-        self.passed = Reservoir(sizes.fits)  # they pass every stage
+        self.passed = Reservoir(sizes.fits)  # they pass every stage, and have the reference selection
         self.listed = Reservoir(max(settings.candidates, settings.sheets))  # the best candidates, or the worst known
         self.runs: dict[tuple[str, int], int] = {}  # a run's name and cluster, and its number in the column `run`
         self.reconstructed = False
@@ -49,7 +49,7 @@ class JudgedSample:
             self.quality.offer(events, rows.quality, rank)
         if self.name in MAIN_CLASSES and selection_flag(NOISE_FILTER) in rows:
             self.bright.offer(events, rows[selection_flag(NOISE_FILTER)], rank)
-            self.passed.offer(events, rows.common & (rows.status >= Status.candidate), rank)
+            self.passed.offer(events, rows.reference & (rows.status >= Status.candidate), rank)
         if self.name == KNOWN:  # those that the cascade stops first, and among them the lowest logits
             self.listed.offer(events, np.ones(len(events), bool), 1e4 * rows.status + np.nan_to_num(rows.last_logit))
         if self.name == MEASURED:
@@ -68,9 +68,9 @@ class JudgedSample:
         """The rate of triggers in Hz, if every event has a live time."""
         return self._total_weight / self._live_time if self._live_time > 0 else None
 
-    def scores(self, stage: str, flag: str | None = None) -> Scores:
-        """Return a stage's logits after its own selection, or where the column `flag` holds."""
-        which = self.rows[flag or selection_flag(stage)]
+    def scores(self, stage: str) -> Scores:
+        """Return a stage's logits after the selection at which it is judged alone."""
+        which = self.rows[selection_flag(stage)]
         logits = np.fmax(self.rows[logit_of(stage)][which], -np.inf)  # with too few hits for a score, it fails
         return Scores(logits, self.rows.weight[which])
 

@@ -8,6 +8,7 @@ from gvdnn.samples.classes import CLASSES, EAS, MEASURED, SIGNALS
 
 KNOWN = "known"  # the sample of candidates that another analysis has found
 PSEUDO_NEUTRINOS = "pseudo_neutrinos"  # pseudo-data of neutrinos alone
+CANDIDATE = "candidate"  # it stands beside the names of the stages, for all of them in series
 MAIN_CLASSES = (EAS, *SIGNALS)  # the figures that need hits are given for these
 
 
@@ -27,7 +28,7 @@ def style_of(sample: str) -> dict[str, Any]:
 
 
 def stage_label(stage: str) -> str:
-    return STAGE_KINDS[stage].label
+    return "whole cascade" if stage == CANDIDATE else STAGE_KINDS[stage].label
 
 
 def logit_of(stage: str) -> str:

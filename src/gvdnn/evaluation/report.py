@@ -1,4 +1,4 @@
-"""The page, from the results alone."""
+"""The page of an evaluation, which is drawn from its results alone."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -7,6 +7,7 @@ from gvdnn.evaluation import (
     adaptation,
     agreement,
     candidates,
+    cascade,
     cut_flow,
     directions,
     noise_section,
@@ -49,8 +50,9 @@ def page_of(results: Results, provenance: Provenance) -> Page:
 
 def _sections(found: ModelResults) -> dict[str, Iterator[Block]]:
     return {
+        "The whole cascade": cascade.blocks(found.cascade),
         "Cut flow": cut_flow.blocks(found.cut_flow),
-        "Neutrinos against EAS": separation.blocks(found.separation),
+        "Each stage alone": separation.blocks(found.separation),
         "Noise filter": noise_section.blocks(found.noise_filter),
         "Data against MC": agreement.blocks(found.agreement),
         "Systematics": systematics.blocks(found.systematics),
@@ -129,7 +131,11 @@ def sample_table(samples: dict[str, Account]) -> Table:
         (name, *(f"{n:,}" for n in (a.read, a.excluded, a.not_drawn, a.repeated, a.seen, a.evaluated, a.repaired_hits)))
         for name, a in samples.items()
     ]
-    return Table("What became of the events. A repaired hit was dropped, or had its charge capped.", header, rows)
+    return Table(
+        "How many events of each sample were read, left out and evaluated. A repaired hit was dropped, or had its charge capped.",
+        header,
+        rows,
+    )
 
 
 def _inputs(results: Results) -> Iterator[Block]:

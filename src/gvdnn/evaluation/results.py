@@ -4,10 +4,21 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from gvdnn.core.console import progress
-from gvdnn.evaluation import adaptation, agreement, candidates, cut_flow, directions, noise, separation, systematics
+from gvdnn.evaluation import (
+    adaptation,
+    agreement,
+    candidates,
+    cascade,
+    cut_flow,
+    directions,
+    noise,
+    separation,
+    systematics,
+)
 from gvdnn.evaluation.adaptation import Adaptation
 from gvdnn.evaluation.agreement import Agreement
 from gvdnn.evaluation.candidates import Candidates
+from gvdnn.evaluation.cascade import Cascade
 from gvdnn.evaluation.cut_flow import CutFlows
 from gvdnn.evaluation.directions import Directions
 from gvdnn.evaluation.evaluator import Evaluator
@@ -23,6 +34,7 @@ FORMAT_VERSION = 1
 TOPICS = {
     "separation": separation.measure,
     "cut_flow": cut_flow.measure,
+    "cascade": cascade.measure,
     "noise_filter": noise.measure,
     "agreement": agreement.measure,
     "systematics": systematics.measure,
@@ -54,6 +66,7 @@ class ModelResults:
     calibration: Calibration | None
     separation: dict[str, Separation]  # by stage
     cut_flow: CutFlows
+    cascade: Cascade | None = field(metadata=OR_EMPTY)
     noise_filter: NoiseFilter | None = field(metadata=OR_EMPTY)
     agreement: Agreement
     systematics: Systematics | None = field(metadata=OR_EMPTY)

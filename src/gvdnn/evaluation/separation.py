@@ -1,4 +1,4 @@
-"""Neutrinos against air showers: each stage that cuts on events, alone, at its working points."""
+"""How well each stage that cuts on events tells neutrinos from air showers by itself, as the paper measures it."""
 
 import math
 from collections.abc import Iterator
@@ -35,11 +35,12 @@ class SampleSize:
     effective: float
     triggers: int
 
-    def lack(self, point: WorkingPoint) -> str:
-        """Say what these EAS lack for a working point that is out of their reach."""
-        assert point.needed
+    def basis(self, point: WorkingPoint) -> str:
+        """Say how many of these EAS pass at a working point, or what they lack if it is out of their reach."""
+        if not point.needed:
+            return point.passing.as_counts()
         if self.effective >= point.needed:
-            return "ties or heavy events leave no such threshold"
+            return "equal scores or large weights leave no such threshold"
         selected, triggers = (_rounded_up(point.needed / self.effective * n) for n in (self.selected, self.triggers))
         return f"needs {selected:,} EAS from {triggers:,} triggers"
 
@@ -129,9 +130,9 @@ def blocks(stages: dict[str, Separation]) -> Iterator[Block]:
             _mark_limits(panel, found)
         legend_above(figure)
         caption = (
-            "The suppression of EAS against the recall of neutrinos, for each stage alone (the paper's figures 5 and "
-            "14a). The band includes the uncertainty of each threshold. The sample is too small to reach the grey "
-            "part. Recalls above 99.95% are drawn at the edge."
+            "The suppression of EAS against the recall of neutrinos, for each stage alone and within the selection "
+            "above its panel (the paper's figures 5 and 14a). The band includes the uncertainty of each threshold. "
+            "The sample of EAS is too small to reach the grey part. Recalls above 99.95% are drawn at the edge."
         )
         yield Plot("suppression", caption, figure)
     yield from _tables(stages)
@@ -170,38 +171,38 @@ def _tables(stages: dict[str, Separation]) -> Iterator[Table]:
                 own.append((*heading, label_of(name), text, passing.as_counts()))
                 heading = [""] * len(heading)
         for row in found.at_suppression:
-            basis = found.eas.lack(row.point) if row.point.needed else row.point.passing.as_counts()
             values = (row.by_class[name].value if name in row.by_class else None for name in SIGNALS)
             apart = ("" if value is None else f"{value:.1%}" for value in values)
-            cells = (f"{row.suppression:,.0f}", *_threshold(row.point), f"{row.recall:.1%}", *apart, basis)
-            by_suppression.append((label, *cells))
+            cells = (f"{row.suppression:,.0f}", *working_point_cells(row.point), f"{row.recall:.1%}", *apart)
+            by_suppression.append((label, *cells, found.eas.basis(row.point)))
         for at in found.at_recall:
             basis = (
                 f"needs {at.point.needed:,} effective neutrinos" if at.point.needed else at.point.passing.as_counts()
             )
             suppression = f"{at.eas_passing.inverse():,.0f}"
-            by_recall.append((label, f"{100 * at.recall:g}%", *_threshold(at.point), suppression, basis))
-    caption = "Each stage alone at its own threshold, which training has set on other events."
+            by_recall.append((label, f"{100 * at.recall:g}%", *working_point_cells(at.point), suppression, basis))
+    caption = "The fraction of each class that passes a stage alone, at the model's threshold for that stage."
     yield Table(caption, ("stage", "after", *THRESHOLD_COLUMNS, "class", "fraction that passes", "passed"), own)
     caption = (
-        "The recall of neutrinos at the threshold that gives each suppression of EAS. "
+        "The recall of neutrinos in each stage alone, at the threshold that gives each suppression of EAS. "
         "Where fewer than three EAS would pass, there is only a limit."
     )
     header = ("stage", "suppression", *THRESHOLD_COLUMNS, "neutrino recall", *map(label_of, SIGNALS), "EAS that pass")
     yield Table(caption, header, by_suppression)
-    caption = "The suppression of EAS at the threshold that gives each recall of neutrinos."
+    caption = "The suppression of EAS by each stage alone, at the threshold that gives each recall of neutrinos."
     yield Table(caption, ("stage", "recall", *THRESHOLD_COLUMNS, "EAS suppression", "neutrinos that pass"), by_recall)
 
 
-def _threshold(point: WorkingPoint) -> tuple[str, str]:
+def working_point_cells(point: WorkingPoint) -> tuple[str, str]:
+    """Write a working point's threshold for a table, if the sample could set one."""
     return ("", "") if point.needed else threshold_cells(point.threshold)
 
 
 def _profiles(stage: str, found: Separation) -> Plot:
     figure, (energy, zenith, background) = panels(1, 3, height=3.3)
     energy.set(xlabel="neutrino energy, GeV", ylabel="neutrino recall", xscale="log")
-    zenith.set(xlabel="zenith, degrees (90 is horizontal)", ylabel="neutrino recall")
-    background.set(xlabel="zenith, degrees", ylabel="fraction of EAS that pass", yscale="log")
+    zenith.set(xlabel="zenith of motion, degrees", ylabel="neutrino recall")
+    background.set(xlabel="zenith of motion, degrees", ylabel="fraction of EAS that pass", yscale="log")
     for name, profile in found.by_energy.items():
         draw_profile(energy, profile, **style_of(name))
     for name, profile in found.by_zenith.items():
@@ -214,7 +215,8 @@ def _profiles(stage: str, found: Separation) -> Plot:
     legend_above(figure)
     figures = "figures 14b and 14c" if STAGE_KINDS[stage].filtered else "figure 6"
     caption = (
-        f"The fractions that pass the {stage_label(stage)} at its own threshold, after {found.selection} "
-        f"(as in the paper's {figures}). Triangles are upper limits."
+        f"The fractions of neutrinos and of EAS that pass the {stage_label(stage)} at its own threshold, among the "
+        f"events with {found.selection} (the paper's {figures}). A zenith below 90 degrees is up-going. Triangles are "
+        "upper limits, and bins with few neutrinos are left out."
     )
     return Plot(f"{stage}_profiles", caption, figure)

@@ -1,4 +1,4 @@
-"""How fakes and efficiency move when Monte Carlo is distorted: in scans, and within a calibration's errors.
+"""How the fake rate and the efficiency move when Monte Carlo is distorted: in scans, and within a calibration's errors.
 
 Every variation distorts the same events with the same random numbers, and thresholds stay where they were.
 """
@@ -10,8 +10,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from gvdnn.core.console import progress
-from gvdnn.evaluation.evaluator import BRIGHT, Evaluator
-from gvdnn.evaluation.names import logit_of, selection_flag, stage_label
+from gvdnn.evaluation.evaluator import Evaluator
+from gvdnn.evaluation.names import CANDIDATE, logit_of, selection_flag, stage_label
 from gvdnn.events.calibration import Calibration, distorted
 from gvdnn.events.distortions import EFFECTS, Distortions, lacking
 from gvdnn.events.table import Array, Columns, Events
@@ -20,16 +20,14 @@ from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS
 from gvdnn.pipeline.status import Status
 from gvdnn.reports.estimates import draw_points, percent
 from gvdnn.reports.page import Block, Plot, Table
-from gvdnn.reports.style import GREY, legend_above, panels
+from gvdnn.reports.style import GREY, label_grid, panel_grid
 from gvdnn.samples.classes import EAS, SIGNALS
 from gvdnn.statistics.estimates import Proportion
 from gvdnn.statistics.tails import Scores
 from gvdnn.statistics.thresholds import passes
 
 STEP = 3.0  # errors; the shift from one alone would be lost among the few events that cross a threshold by chance
-CANDIDATE = "candidate"  # all stages in series
 SIDES = {"fakes": "fake rate", "efficiency": "efficiency"}
-COLUMNS = 3
 
 Value = TypeVar("Value")
 
@@ -55,6 +53,7 @@ class Scan:
 
 @dataclass(frozen=True)
 class Systematics:
+    selection: str  # on true hits, of the events that are followed
     suppression: float  # at which the last stage alone is followed
     nominal: Response
     band: dict[str, Sides[float]]  # one error of the calibration
@@ -86,7 +85,7 @@ def measure(model: Evaluator) -> Systematics | None:
 
         band = _band(centre, [at(strengths) for strengths in shifted]) if shifted else {}
         scans = {name: Scan(nominal[name], xs, [at({name: x}) for x in xs]) for name, xs in scanned.items()}
-    return Systematics(settings.suppression, centre, band, scans, left_out)
+    return Systematics(str(model.followed), settings.suppression, centre, band, scans, left_out)
 
 
 def _weighted(events: Events, name: str) -> Events:
@@ -154,22 +153,18 @@ def _band(centre: Response, shifted: list[Response]) -> dict[str, Sides[float]]:
     return band
 
 
-def _label(cut: str) -> str:
-    return "all stages" if cut == CANDIDATE else stage_label(cut)
-
-
 def blocks(found: Systematics | None) -> Iterator[Block]:
     if not found:
         return
     yield (
         f"The fake rate is the fraction of EAS that pass, and the efficiency that of neutrinos, among the events with "
-        f"{BRIGHT} on true hits. For the noise filter they are the fractions of noise hits and of signal hits that it "
+        f"{found.selection} on true hits. For the noise filter they are the fractions of noise hits and of signal hits that it "
         "keeps. Each stage cuts at its own threshold, except that the last stage alone cuts where it suppresses the "
         f"nominal EAS {found.suppression:,.0f}-fold, if there are enough of them."
     )
     rows = [
         (
-            _label(cut),
+            stage_label(cut),
             SIDES[side],
             percent(share),
             f"± {100 * error:.2g}%" if share.passed else "unknown",
@@ -179,7 +174,8 @@ def blocks(found: Systematics | None) -> Iterator[Block]:
         for (side, share), (_, error) in zip(found.nominal[cut].items(), band.items(), strict=True)
     ]
     caption = (
-        "On calibrated Monte Carlo: each fraction with its statistical interval, and one error of the calibration."
+        "The fake rate and the efficiency on calibrated Monte Carlo, each with its statistical interval, and with "
+        "the shift that one error of the calibration causes."
     )
     yield Table(caption, ("stage", "", "fraction", "calibration", "passed"), rows)
     if found.scans:
@@ -189,18 +185,16 @@ def blocks(found: Systematics | None) -> Iterator[Block]:
 
 
 def _scan_plot(scans: dict[str, Scan], side: str) -> Plot:
-    columns = min(len(scans), COLUMNS)
-    figure, axes = panels(-(-len(scans) // columns), columns, height=2.8, sharey=True)
-    for panel, (name, scan) in zip(axes, scans.items(), strict=False):
+    figure, axes = panel_grid(len(scans), height=2.8, sharey=True)
+    for panel, (name, scan) in zip(axes, scans.items(), strict=True):
         for number, cut in enumerate(scan.responses[0]):
             fractions = [dict(response[cut].items())[side].limit_if_zero() for response in scan.responses]
-            draw_points(panel, scan.strengths, fractions, fmt="o-", color=f"C{number}", label=_label(cut))
+            draw_points(panel, scan.strengths, fractions, fmt="o-", color=f"C{number}", label=stage_label(cut))
         panel.axvline(scan.nominal, color=GREY, linewidth=1, linestyle=":")
         panel.set(xlabel=name, yscale="log" if side == "fakes" else "linear")
-    for first in axes[::columns]:
-        first.set_ylabel(SIDES[side])
-    for unused in axes[len(scans) :]:
-        unused.remove()
-    legend_above(figure)
-    caption = f"The {SIDES[side]} as each distortion is scanned, with the others at their nominal, dotted values."
-    return Plot(f"scan_{side}", caption + " Triangles are upper limits.", figure)
+    label_grid(figure, y=SIDES[side])
+    caption = (
+        f"The {SIDES[side]} as each distortion of Monte Carlo is scanned, with the others at their nominal values, "
+        "which are dotted. A distortion whose name has no unit is a factor or a fraction. Triangles are upper limits."
+    )
+    return Plot(f"scan_{side}", caption, figure)

@@ -45,5 +45,16 @@ def test_a_dead_string_is_noticed_but_not_in_a_handful_of_events():
     assert not findings(events.take(np.arange(20)), level="notice")
 
 
+@pytest.mark.parametrize("parts", [np.split(np.arange(1500), 5), [np.arange(start, 1500, 2) for start in (0, 0, 1)]])
+def test_the_rate_comes_from_the_files_with_time_stamps_whether_they_leave_gaps_or_interleave(parts):
+    run, monitor = prepare(measured_run(1)), Monitor(None)
+    for number, which in enumerate(parts):
+        events = run.take(which).with_rows(source=constant(f"file {number}", len(which)))
+        if number % 2:
+            del events.rows["time_ns"]
+        monitor.add(events)
+    assert monitor.runs["s2020_c04_r0001"].rate == pytest.approx(50)
+
+
 def test_channels_are_listed_as_ranges():
     assert as_ranges([3, 72, 73, 74, 80]) == ["3", "72-74", "80"]

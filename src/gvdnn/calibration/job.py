@@ -109,8 +109,8 @@ def _counted(sample: Sample, chosen: Events) -> SampleCounts:
     account = sample.account
     if len(chosen) < MIN_EVENTS:
         raise UserError(
-            f"{account.sources[0]}: only {len(chosen):,} of {account.evaluated:,} events in data.{sample.name} light "
-            f"{MIN_LIT} modules, and a fit needs {MIN_EVENTS}"
+            f"{account.sources[0]}: only {len(chosen):,} of {account.evaluated:,} events in data.{sample.name} have "
+            f"{MIN_LIT} modules with causally connected hits, and a fit needs {MIN_EVENTS}"
         )
     drawn = account.read - account.not_drawn
     return SampleCounts(account.sources, account.simulated, drawn, account.excluded, account.repeated, len(chosen))

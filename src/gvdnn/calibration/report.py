@@ -1,4 +1,4 @@
-"""What a person sees of a calibration: tables, and data beside Monte Carlo before and after."""
+"""The page of a calibration, which shows the data beside Monte Carlo before and after."""
 
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from gvdnn.reports.histograms import draw_measured, draw_ratio, draw_steps, draw
 from gvdnn.reports.notices import simulated_notice
 from gvdnn.reports.page import Headline, Page, Plot, Section, Table, provenance_of
 from gvdnn.reports.style import BLUE, ORANGE, legend_above, styled
+from gvdnn.statistics.estimates import UNLIKELY
 from gvdnn.statistics.histograms import Histogram, from_bins
 
 COLUMNS = 3
@@ -22,10 +23,11 @@ TERMS = {
     "Calibration": "here, tuning Monte Carlo (MC) to measured events, and not the detector's times and charges.",
     "Distortion": "one way in which MC is changed, such as a smearing of its times.",
     "Lit module": "one with a hit that is causally connected to two others within 50 m.",
+    "Chi-square": f"is given over its degrees of freedom. The answer is no if a p-value is under {UNLIKELY:g}.",
 }
 DRAWN = (
-    "The outer bins also hold all values beyond them. Error bars are 90% intervals, and triangles on the frame mark "
-    "ratios beyond it."
+    "Each event counts once, and the outer bins also hold all values beyond them. Error bars are 90% intervals, and "
+    "triangles on the frame mark ratios beyond it."
 )
 
 
@@ -34,7 +36,11 @@ def present(result: Result, fitted: Comparison, scores: Comparison | None, outpu
     labels = {name: summary.label for one in (fitted, scores) if one for name, summary in one.summaries.items()}
     rows = [(name, f"{one.value:.4g}", f"{one.error:.2g}") for name, one in result.strengths.items()]
     rows += [(name, "left out", why) for name, why in result.left_out.items()]
-    strengths = Table("The distortions that make Monte Carlo look like the data.", ("", "value", "error"), rows)
+    strengths = Table(
+        "The distortions that make Monte Carlo look most like the data, with errors of one standard deviation.",
+        ("distortion", "value", "error"),
+        rows,
+    )
     distances = Table(
         "The chi-square between data and Monte Carlo in each histogram, over its degrees of freedom.",
         ("histogram", "before", "after", "p-value after"),
@@ -43,14 +49,18 @@ def present(result: Result, fitted: Comparison, scores: Comparison | None, outpu
             for name, one in result.goodness_of_fit.summaries.items()
         ],
     )
-    counted = [f"{counts.selected:,} of {counts.drawn:,} in {name}" for name, counts in result.samples.items()]
-    notices = [f"Events that light {MIN_LIT} modules are compared: {' and '.join(counted)}."]
+    counted = [f"{counts.selected:,} of {counts.drawn:,} in data.{name}" for name, counts in result.samples.items()]
+    notices = [f"The fit compares the events with at least {MIN_LIT} lit modules: {' and '.join(counted)}."]
     if simulated := [name for name, counts in result.samples.items() if counts.simulated]:
         notices.append(simulated_notice(simulated))
 
-    plots = [Plot("fitted", f"The histograms that were fitted. {DRAWN}", before_and_after(fitted))]
+    caption = "The histograms that were fitted, in data and in simulated EAS before and after the calibration."
+    plots = [Plot("fitted", f"{caption} {DRAWN}", before_and_after(fitted))]
     if scores:
-        caption = "The model's scores, which were not fitted, without the highest 1% of EAS, where neutrinos would be."
+        caption = (
+            "The model's scores, which were not fitted, in data and in simulated EAS before and after the calibration. "
+            "Events that score above 99% of the EAS are left out, since neutrinos would be among them."
+        )
         plots.append(Plot("scores", f"{caption} {DRAWN}", before_and_after(scores)))
     sections = [Section("Distortions", [strengths]), Section("Before and after", [*plots, distances])]
     verdict, provenance = _verdict(result.goodness_of_fit, labels), provenance_of(output)
@@ -64,7 +74,7 @@ def present(result: Result, fitted: Comparison, scores: Comparison | None, outpu
 
 def _verdict(goodness: Goodness, labels: dict[str, str]) -> Headline:
     fit, scores = goodness.fit, goodness.scores
-    detail = f"Chi-square is {fit.after} (p = {fit.after.p_value:.2g}), from {fit.before} before."
+    detail = f"The chi-square is {fit.after} (p = {fit.after.p_value:.2g}), and was {fit.before} before the fit."
     if scores:
         detail += (
             f" For the model's scores, which were not fitted, it is {scores.after} (p = {scores.after.p_value:.2g})."
@@ -73,7 +83,10 @@ def _verdict(goodness: Goodness, labels: dict[str, str]) -> Headline:
         detail += " With no model= to check it, a fault in the timing between strings would go unseen."
     if not goodness.explains_data:
         worst = min(labels, key=lambda name: goodness.summaries[name].after.p_value)
-        detail += f" The data has something more, which no error here covers. It shows most in: {labels[worst]}."
+        detail += (
+            " The data differs in a way that the distortions cannot describe, and that their errors do not cover. "
+            f"It shows most in this histogram: {labels[worst]}."
+        )
     return Headline("Do the distortions explain the data?", "Yes" if goodness.explains_data else "No", detail)
 
 

@@ -37,11 +37,11 @@ class Summary(NamedTuple):
 SUMMARIES = {
     "noise_hits": Summary("hits far from the light in time", (14, 18, 22, 26, 30, 34, 38, 44, 52)),
     "noise_charge": Summary("charge of early hits, p.e.", (0.4, 0.6, 0.8, 1, 1.2, 1.4, 1.7, 2.2, 4), logarithmic=True),
-    "lit_modules": Summary("lit modules", (9, 10, 12, 15, 20, 30), logarithmic=True),
+    "lit_modules": Summary("lit modules in an event", (9, 10, 12, 15, 20, 30), logarithmic=True),
     "lit_charge": Summary("charge of a lit module, p.e.", (0.7, 1.2, 2, 3, 5, 8, 15, 40), logarithmic=True),
     "lit_depth": Summary("z of a lit module, m", (-180, -90, 0, 90, 180)),
     "gap": Summary("gap between lit modules, m", (22, 37)),
-    "step": Summary("their time step / a vertical muon's", (-1, -0.3, 0.3, 0.7, 0.9, 1.1, 1.3, 1.5, 2, 3)),
+    "step": Summary("time step up a string / a vertical muon's", (-1, -0.3, 0.3, 0.7, 0.9, 1.1, 1.3, 1.5, 2, 3)),
     "bend": Summary("delay against both neighbours, ns", (-80, -45, -25, -12, -5, -2, 2, 5, 12, 25, 45, 80)),
     "dim_lateness": Summary("delay after a brighter neighbour, ns", (-100, -60, -30, 0, 30, 60, 100, 150)),
     "repeats": Summary("further pulses on a lit module", (0.5, 1.5, 2.5)),
@@ -50,7 +50,7 @@ SUMMARIES = {
 
 
 def selected(events: Events) -> Events:
-    """Return the events that light `MIN_LIT` modules. The hit column `lit` marks the first hit of each such module."""
+    """Return the events with `MIN_LIT` lit modules. The hit column `lit` marks the first hit of each such module."""
     hits, clustered = events.hits, np.flatnonzero(is_clustered(events))
     ends = np.searchsorted(clustered, events.offsets)
     middle = clustered[np.repeat((ends[:-1] + ends[1:]) // 2, np.diff(ends))]

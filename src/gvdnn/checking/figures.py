@@ -27,9 +27,9 @@ def figures(runs: Sequence[Run], alarms: Sequence[Finding]) -> Iterator[Plot]:
 
 
 def _overview(runs: Sequence[Run], alarmed: set[str]) -> Plot:
-    levels = {"median hits": np.array([run.median_hits for run in runs])}
+    levels = {"median hits in an event": np.array([run.median_hits for run in runs])}
     if any(run.rate for run in runs):
-        levels["triggers a second"] = np.array([run.rate for run in runs], float)
+        levels["rate of triggers, Hz"] = np.array([run.rate for run in runs], float)
     figure, (counts, *by_run) = panels(1, 1 + len(levels), height=3)
     draw_steps(counts, from_bins(np.arange(MOST_HITS + 2) - 0.5, np.sum([run.hit_counts for run in runs], axis=0)))
     counts.set(xlabel=f"hits in an event ({MOST_HITS} or more in the last bin)", ylabel="events", yscale="log")
@@ -38,7 +38,11 @@ def _overview(runs: Sequence[Run], alarmed: set[str]) -> Plot:
         axes.scatter(np.arange(1, len(runs) + 1), values, c=colours)
         axes.set(xlabel="run, in the table's order", ylabel=label, ylim=(0, 1.15 * max(1, np.nanmax(values))))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    return Plot("runs", "Hit counts of all events, and each run's level. Runs with an alarm are red.", figure)
+    caption = (
+        "The number of hits in the events of all runs, and beside it one point for each run. Runs with an alarm are "
+        "red. A run has a rate only if its events have time stamps."
+    )
+    return Plot("runs", caption, figure)
 
 
 def _occupancy(runs: Sequence[Run], alarms: Sequence[Finding]) -> Plot:
@@ -58,5 +62,8 @@ def _occupancy(runs: Sequence[Run], alarms: Sequence[Finding]) -> Plot:
     axes.set_yticks(range(len(runs)), [literal("/".join(PurePath(run.name).parts[-2:])) for run in runs])
     axes.set(xlabel="channel" if dense else "channel, by rank")
     axes.grid(False)
-    caption = "Hits on each channel. White channels have none, and red dots mark those that an alarm names."
+    caption = (
+        "The number of hits on each channel of each run, divided by that on the run's median channel. White channels "
+        "have no hits, and red dots mark those that an alarm names."
+    )
     return Plot("occupancy", caption, figure)

@@ -12,10 +12,17 @@ from gvdnn.core.console import say, show_table
 from gvdnn.core.output import write_json
 from gvdnn.events.exclusions import RUN, Exclusions
 from gvdnn.events.health import Finding, Run, as_ranges
+from gvdnn.reports.notices import simulated_notice
 from gvdnn.reports.page import Headline, Page, Section, Table, provenance_of
 
 SHOWN = 30  # rows of a table on the screen
 RUN_HEADER = ("run", "events", "empty", "rate, Hz", "median hits", "live channels", "dropped hits", "capped charges")
+TERMS = {
+    "Alarm": "a fault that makes a model's scores untrustworthy.",
+    "Notice": "something that is usual, and worth knowing.",
+    "Source": "a file, or one tree or group within it.",
+    "Run": "the events of one season, cluster and run number. Without that header, each source counts as a run.",
+}
 
 
 @dataclass(frozen=True)
@@ -87,8 +94,8 @@ class Report:
             Section("Files and findings", [*self._remarks(), *self._tables()]),
             Section("Runs", list(figures(self.runs, self.alarms))),
         ]
-        notices = ["These events are simulated by gvdnn."] if any(source.simulated for source in self.sources) else []
-        page = Page("Check of input files", sections, self._headlines(), notices, provenance_of(output))
+        notices = [simulated_notice(["the input"])] if any(source.simulated for source in self.sources) else []
+        page = Page("Check of input files", sections, self._headlines(), notices, provenance_of(output), TERMS)
         page.write(output / "check.html")
 
     def show(self, output: Path) -> None:
@@ -100,11 +107,11 @@ class Report:
         say(f"{self.verdict}. The plots are in {output / 'check.html'}")
 
     def _headlines(self) -> list[Headline]:
-        detail = "by the checks below"
+        detail = "No run has a hot channel or false early hits, and the units and conventions are as expected."
         if alarms := self.alarms:
             detail = f"{alarms[0].run}: {alarms[0].text}" if alarms[0].run else alarms[0].text
         n_events = sum(source.n_events for source in self.sources)
-        counts = f"sources: {len(self.sources):,}; runs: {len(self.runs):,}"
+        counts = f"Sources: {len(self.sources):,}. Runs: {len(self.runs):,}."
         return [
             Headline("Can these files be trusted?", self.verdict, detail),
             Headline("What do they hold?", f"{n_events:,} events", counts),
@@ -123,11 +130,23 @@ class Report:
         ]
         runs = [["" if value is None else value for value in astuple(RunSummary.of(run))] for run in self.runs]
         tables = [
-            Table("Findings", ("", "where", "what"), [(found.level, found.run, found.text) for found in self.findings]),
-            Table("Sources", ("source", "events", "hits", "holds"), sources),
-            Table("Runs", RUN_HEADER, runs),
-            Table("The ten quality cuts", ("after", "events"), list(self.quality_cuts.items())),
-            Table("Passed over, as not being event files", ("file",), [(name,) for name in self.passed_over]),
+            Table(
+                "What the check has found",
+                ("level", "where", "what"),
+                [(found.level, found.run, found.text) for found in self.findings],
+            ),
+            Table("What each source holds", ("source", "events", "hits", "holds"), sources),
+            Table("The events, rate and channels of each run", RUN_HEADER, runs),
+            Table(
+                "The events left after each of the ten quality cuts",
+                ("after", "events"),
+                list(self.quality_cuts.items()),
+            ),
+            Table(
+                "The files that were passed over, since they hold no events",
+                ("file",),
+                [(name,) for name in self.passed_over],
+            ),
         ]
         return [table for table in tables if table.rows]
 

@@ -3,14 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from gvdnn.events.conventions import ENOUGH_EVENTS, Conventions
+from gvdnn.events.conventions import Conventions
 from gvdnn.events.detector import Detector
 from gvdnn.events.health import Finding, Monitor
 from gvdnn.events.plausibility import Footprint, faults_of
 from gvdnn.events.quality import QUALITY_CUTS, is_reconstructed, quality_flow
-from gvdnn.events.table import FEATURES, Events
+from gvdnn.events.small_chunks import SmallChunks
+from gvdnn.events.table import Events
 from gvdnn.io.part import Part
 
 OTHER_CONVENTIONS = ("units", "conventions")  # the kinds of finding for which `predict` refuses a file
@@ -44,7 +43,7 @@ class Survey:
         self.quality_cuts = Counter[str]()  # the reconstructed events that are left after each cut
         self._faults: dict[str, list[Finding]] = {}  # by source, from the first chunk that has any
         self._unscored: dict[tuple[str, str], tuple[int, int]] = {}  # by source and reason: first entry, and count
-        self._small_chunks: list[Events] = []
+        self._small_chunks = SmallChunks(self._judge_together)
 
     def start(self, part: Part) -> None:
         self.sources.append(Contents(part.name, part.simulated))
@@ -68,7 +67,7 @@ class Survey:
 
     def findings(self) -> list[Finding]:
         """Return all findings, the alarms first."""
-        self._judge_small_chunks()
+        self._small_chunks.flush()
         findings = [finding for faults in self._faults.values() for finding in faults]
         for (source, reason), (first, count) in self._unscored.items():
             if source not in self._faults:
@@ -80,22 +79,12 @@ class Survey:
         faults = [Finding("alarm", source, "units", text, []) for _, text in faults_of(events, self.footprint)]
         if faults := faults or self._mismatches(source, events):
             self._faults[source] = faults
-        elif 0 < len(events) < ENOUGH_EVENTS:
-            flags = {name: events.rows.get(name, np.zeros(len(events), bool)) for name in ("excluded", "outside")}
-            bare = Events(events.offsets, events.hits.only(*FEATURES, "channel"), events.rows.only("source"))
-            self._small_chunks.append(bare.with_rows(**flags))
-            if sum(map(len, self._small_chunks)) >= ENOUGH_EVENTS:
-                self._judge_small_chunks()
+        else:
+            self._small_chunks.add(source, events)
 
-    def _judge_small_chunks(self) -> None:
-        """A wrong sign of z shows only in about a hundred events, which several small files may have together."""
-        if len(self._small_chunks) > 1:
-            events = Events.concatenate(self._small_chunks)
-            first, last = events.rows.source[[0, -1]]
-            where = first if first == last else f"the small files from {first} to {last}"
-            if faults := self._mismatches(where, events):
-                self._faults.setdefault(where, faults)
-        self._small_chunks.clear()
+    def _judge_together(self, where: str, events: Events) -> None:
+        if faults := self._mismatches(where, events):
+            self._faults.setdefault(where, faults)
 
     def _mismatches(self, where: str, events: Events) -> list[Finding]:
         return [Finding("alarm", where, "conventions", text, []) for text in self.conventions.mismatches(events)]

@@ -1,4 +1,4 @@
-"""Whether domain adaptation worked. Training's own domain classifier cannot tell, since it may merely be blind."""
+"""A test of domain adaptation. Training's own domain classifier is no test, since it may just have failed to learn."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,7 +13,9 @@ from gvdnn.evaluation.noise import hit_fractions
 from gvdnn.evaluation.probe import probe, verdict
 from gvdnn.evaluation.separation import separation_of
 from gvdnn.events.table import Array, Events
+from gvdnn.pipeline.kinds import NOISE_FILTER
 from gvdnn.pipeline.scores import in_batches
+from gvdnn.pipeline.stage import lowest_hit_logit
 from gvdnn.reports.estimates import percent
 from gvdnn.reports.page import Block, Plot, Table
 from gvdnn.reports.results import INLINE
@@ -69,12 +71,13 @@ def measure(model: Evaluator) -> Adaptation:
 
 def _probe_of(model: Evaluator, name: str, eas: Events, data: Events) -> Probe:
     stage = model.pipeline.stages[name]
-    sides = [side.keep_hits(model.kept_hits(side)) if stage.kind.filtered else side for side in (eas, data)]
+    sides = [eas, data]
+    if stage.kind.filtered:
+        lowest = lowest_hit_logit(stage.card.architecture, model.cards[NOISE_FILTER])
+        sides = [side.with_hits(hit_logit=side.hits.logit).keep_hits(passes(side.hits.logit, lowest)) for side in sides]
     simulated, measured = (in_batches(stage.network, side, "latent") for side in sides)
-    auc, own_auc = (
-        probe(simulated, measured, eas.rows.weight),
-        stage.card.metrics.get("domain_classifier", {}).get("auc"),
-    )
+    auc = probe(simulated, measured, eas.rows.weight)
+    own_auc = stage.card.metrics.get("domain_classifier", {}).get("auc")
     points = _umap(simulated, measured) if model.settings.umap else None
     return Probe(stage.card.trained_on.adapted, auc, own_auc, verdict(auc, own_auc), len(eas), len(data), points)
 
@@ -101,7 +104,7 @@ def _performance(model: Evaluator, samples: dict[str, JudgedSample]) -> Performa
             for kind, fraction in hit_fractions(events, passes(events.hits.logit, 0), events.hits.signal).items():
                 fractions[f"noise filter: hit {kind} at 0.5 in {label_of(name)}"] = fraction
     for name, sample in classes.items():
-        fractions[f"all stages: {triggers_of(name)} that pass"] = at_the_end(flow_of(model, sample))
+        fractions[f"whole cascade: {triggers_of(name)} that pass"] = at_the_end(flow_of(model, sample))
     return Performance(recalls, fractions)
 
 
@@ -130,7 +133,11 @@ def blocks(found: Adaptation) -> Iterator[Block]:
                 panel.scatter(*points.T, s=7, alpha=0.45, linewidths=0, rasterized=True, **style_of(name))
             panel.set(title=stage_label(stage), xticks=[], yticks=[])
         legend_above(figure, markerscale=3)
-        yield Plot("umap", "UMAP of each stage's latent vectors, without weights (the paper's figure 13).", figure)
+        caption = (
+            "Each stage's latent vectors of selected EAS and data, mapped to a plane by UMAP (the paper's figure 13). "
+            "The axes have no meaning, and weights are not shown. Well adapted samples cover the same regions."
+        )
+        yield Plot("umap", caption, figure)
     elif found.probes:
         yield "umap=true adds the paper's figure 13, a map of the latent vectors."
     else:
@@ -138,5 +145,5 @@ def blocks(found: Adaptation) -> Iterator[Block]:
     if found.truth:
         mc, data = (side.recalls | side.at_thresholds for side in (found.truth.mc, found.truth.pseudo_data))
         cells = [(name, percent(mc[name]) if name in mc else "", percent(fraction)) for name, fraction in data.items()]
-        caption = "Pseudo-data has a truth, so this is what the model really does there, beside what the MC promises."
+        caption = "What the model really does in pseudo-data, whose truth is known, beside what Monte Carlo predicts."
         yield Table(caption, ("", "in MC", "in pseudo-data"), cells)

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.stats import pearsonr
 
-from gvdnn.evaluation.display import event_display
 from gvdnn.evaluation.evaluator import NUMBERS, TEXTS, Evaluator
 from gvdnn.evaluation.names import KNOWN, logit_of, stage_label, style_of
 from gvdnn.events.prepare import prepare
+from gvdnn.events.selection import REFERENCE
 from gvdnn.events.table import FEATURES, Array, Columns, Events
 from gvdnn.pipeline.predictions import SIGNAL_COUNTS
 from gvdnn.pipeline.status import Status
 from gvdnn.reconstruction.track_fit import angles_of, fit_tracks
+from gvdnn.reports.display import event_display
 from gvdnn.reports.histograms import draw_steps, draw_threshold
 from gvdnn.reports.page import Block, Plot, Table
 from gvdnn.reports.results import INLINE
@@ -155,7 +156,7 @@ def blocks(found: Candidates) -> Iterator[Block]:
     sheets = [plot for number, event in enumerate(found.measured, 1) if (plot := _sheet(number, event))]
     text = f"Candidates among the evaluated data: {found.total:,}."
     if len(sheets) < found.total:
-        text += f" The highest {len(found.measured):,} are listed, and {len(sheets):,} have a sheet."
+        text += f" The highest {len(found.measured):,} are listed, and {len(sheets):,} are drawn."
     yield text
     if found.measured:
         yield _table("The candidates in the data, from the highest logit down", found.measured)
@@ -170,7 +171,8 @@ def _known_scores(stages: dict[str, KnownLogits]) -> Plot:
         draw_threshold([panel], found.threshold, "the model's threshold")
         panel.set(xlabel=f"logit of the {stage_label(stage)}", ylabel="events")
     legend_above(figure)
-    return Plot("known", "The scores of the known candidates. The cut flow counts how many pass each stage.", figure)
+    caption = "The scores of the candidates that another analysis has found. The cut flow counts how many pass."
+    return Plot("known", caption, figure)
 
 
 def _number(value: float | None, spec: str) -> str:
@@ -202,7 +204,7 @@ def _sheet(number: int, event: ListedEvent) -> Plot | None:
     assert event.track is not None
     tried = f"its {trial.hits} hits" if trial.tried == trial.hits else f"the {trial.tried} hits tried"
     if len(trial.overturning):
-        stability = f"Removing one hit overturns it for {len(trial.overturning)} of {tried}, which are ringed."
+        stability = f"It is no candidate if any one of {len(trial.overturning)} ringed hits is removed, out of {tried}."
     else:
         stability = (
             f"It stays a candidate without any one of {tried}, at a logit of {trial.lowest_nu_logit:.2f} or more."
@@ -212,6 +214,8 @@ def _sheet(number: int, event: ListedEvent) -> Plot | None:
         f"Candidate {number}: {event.where}; {event.time or 'no time stamp'}; {logits}. "
         f"It has {event.n_signal_hits} signal hits on {event.n_signal_strings} strings. The fitted track moves to "
         f"zenith {event.zenith:.1f}° ({'up' if event.zenith < 90 else 'down'}-going) and azimuth {event.azimuth:.1f}°. "
-        f"r² of time against depth: {_number(event.r2, '.2f') or 'none'}. {stability}"
+        f"The squared correlation of time and depth is r² = {_number(event.r2, '.2f') or 'unknown'}. {stability}"
     )
+    if event.n_signal_strings < REFERENCE.strings:
+        caption += f" Hits on fewer than {REFERENCE.strings} strings do not fix the azimuth."
     return Plot(f"candidate_{number}", caption, event_display(event.hits, event.track, trial.overturning))

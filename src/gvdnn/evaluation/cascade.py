@@ -86,8 +86,8 @@ def candidates_per_reference(rows: Columns) -> Estimate:
 def _kept_at_own_threshold(rows: Columns) -> Kept:
     candidate = rows.status == Status.candidate
     both = candidate & rows.reference
-    of_triggers = (Proportion.weighted(passed, rows.weight) for passed in (candidate, both))
-    return Kept(*of_triggers, Proportion.weighted(both, rows.weight, rows.reference))
+    of_triggers, with_reference = (Proportion.weighted(passed, rows.weight) for passed in (candidate, both))
+    return Kept(of_triggers, with_reference, Proportion.weighted(both, rows.weight, rows.reference))
 
 
 def _scores(rows: Columns, logit: str) -> tuple[Scores, Scores, Scores]:

@@ -21,13 +21,13 @@ from gvdnn.samples.sample import Sample
 STATE = "_judged.pickle"
 INTERVAL = 30.0  # s between two saves, at the least
 WORK_PER_SAVE = 20  # a large state is saved more rarely, so that saving takes at most a twentieth of the time
-# The state is read with these types alone, so the file cannot run code.
+# The state is read with these types alone, so the file cannot name a function to be run.
 STORED_TYPES = {"Counter", "JudgedSample", "Reservoir", "Events", "Columns"}
 STORED_TYPES |= {"ndarray", "dtype", "scalar", "_reconstruct", "_frombuffer"}  # numpy's
 
 
 class Checkpoint:
-    """It saves what the models have made of the chunks so far. A resumed job reads those again, but skips the networks."""
+    """It saves what the models have made of the chunks so far. A resumed job reads those again without scoring."""
 
     def __init__(self, output: Path, models: dict[str, Evaluator], samples: dict[str, Sample]) -> None:
         """Restore the models' state, if an earlier attempt with the same inputs has left one."""
@@ -71,7 +71,7 @@ class Checkpoint:
         self._due = now + max(INTERVAL, WORK_PER_SAVE * (now - start))
 
     def _inputs(self, samples: Iterable[str]) -> dict[str, str]:
-        """Return a fingerprint of each thing that the config points to. The output folder compares the config itself."""
+        """Return a fingerprint of each thing that the config points to. `output_folder` compares the config."""
         inputs: dict[str, object] = {"the version of gvdnn": version("gvdnn")}
         for name, model in self._models.items():
             inputs[f"the model {name}"] = model.pipeline.identity

@@ -34,10 +34,10 @@ def closing_figures(found: ModelResults) -> Iterator[ClosingFigure]:
     for name, flow in found.cut_flow.flows.items():
         passing = at_the_end(flow)
         yield _figure(f"own thresholds: {triggers_of(name)} that pass", percent(passing), passing)
-    for own in found.cascade.at_suppression if found.cascade else ():
-        for name, kept in own.neutrinos.items():
-            if not own.point.needed:
-                label = f"whole cascade: {triggers_of(name)} kept at {own.suppression:,.0f}-fold"
+    for working in found.cascade.at_suppression if found.cascade else ():
+        for name, kept in working.neutrinos.items():
+            if not working.point.needed:
+                label = f"whole cascade: {triggers_of(name)} kept at {working.suppression:,.0f}-fold"
                 yield _figure(label, percent(kept.of_triggers), kept.of_triggers)
     for stage, separation in found.separation.items():
         for at in separation.at_suppression:

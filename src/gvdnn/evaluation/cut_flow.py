@@ -113,8 +113,8 @@ def _expected_table(per_day: Expected, in_all: Expected | None, live_days: float
     rows.append(("all false candidates", "", *(as_number(period.background) for period in periods.values())))
     rows.append(("purity", "", *(f"{period.purity:.3%}" for period in periods.values())))
     caption = (
-        "The events that pass every cut in one cluster, if data behaves like the Monte Carlo of this report. The purity "
-        "is the fraction of neutrinos among them. The intervals are statistical, and leave out the uncertainty of the "
-        "rates of triggers."
+        "The events that pass every cut in one cluster, if data behaves like the Monte Carlo of this report. The "
+        "purity is the fraction of neutrinos among them. The intervals are statistical, and leave out the uncertainty "
+        "of the rates of triggers."
     )
     return Table(caption, ("class", "triggers a day", *periods), rows)

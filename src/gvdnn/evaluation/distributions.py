@@ -127,7 +127,7 @@ def _draw(upper: Axes, lower: Axes, found: Distribution) -> None:
         if name == MEASURED:
             draw_measured(upper, fractions, **style_of(name))
         elif name == EAS:
-            draw_steps(upper, fractions, band=True, **style_of(name) | {"label": "MC background"})
+            draw_steps(upper, fractions, band=True, color=style_of(name)["color"], label="MC background")
         else:
             draw_steps(upper, fractions, **style_of(name))
     if found.kolmogorov is not None:

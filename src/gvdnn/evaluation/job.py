@@ -99,7 +99,7 @@ def evaluate(
 
 
 def _calibration(pipeline: Pipeline, settings: Evaluation) -> Calibration | None:
-    """Return the calibration to apply. The default is the last stage's, whose threshold holds for no other Monte Carlo."""
+    """Return the given calibration, or else the last stage's, whose threshold holds for no other Monte Carlo."""
     if settings.calibration_file:
         return Calibration.read(settings.calibration_file, pipeline.detector.name)
     last = pipeline.last_selection or next(reversed(pipeline.stages.values()))

@@ -11,7 +11,7 @@ from gvdnn.evaluation.noise import DIRECT, PROBABILITIES, T_RES_EDGES, NoiseFilt
 from gvdnn.reports.estimates import as_array, draw_band
 from gvdnn.reports.histograms import draw_threshold
 from gvdnn.reports.page import Block, Plot, Table
-from gvdnn.reports.style import GREY, legend_above, panels, say_if_empty
+from gvdnn.reports.style import GREY, label_grid, legend_above, panels, say_if_empty
 
 
 def blocks(found: NoiseFilter | None) -> Iterator[Block]:
@@ -55,16 +55,16 @@ def _against_truth(found: NoiseFilter) -> Table:
         (label_of(name), level, fractions.precision, fractions.recall, fractions.recall.as_counts())
         for name, own in found.classes.items()
         for level, fractions in (
-            ("hits, at the model's threshold", own.own_threshold),
+            (f"hits, at the model's {expit(found.threshold):.2g}", own.own_threshold),
             ("hits, at 0.5", own.at_half),
             ("events, at 0.5", own.event_level),
         )
     ]
     caption = (
-        f"The noise filter on events with {found.selection} on their true hits. "
+        f"The precision and recall of the noise filter, in events with {found.selection} on their true hits. "
         f"An event counts as found if its hits above a probability of 0.5 pass {found.selection}."
     )
-    return Table(caption, ("class", "", "precision", "recall", "true ones found"), rows)
+    return Table(caption, ("class", "counted, at a probability", "precision", "recall", "true ones found"), rows)
 
 
 def _against_scan_fit(found: NoiseFilter) -> Table:
@@ -80,7 +80,7 @@ def _against_scan_fit(found: NoiseFilter) -> Table:
                 rows.append((label_of(name), method, fractions.precision, fractions.recall, tracks))
     caption = (
         "The standard method and the network, on the events in which the standard method finds a track. "
-        "Our scan-fit takes greedy cliques, so the collaboration's own may do better."
+        "Our scan-fit searches less widely than the published one, so the collaboration's own may do better."
     )
     return Table(caption, ("class", "method", "hit precision", "hit recall", "events with a track"), rows)
 
@@ -95,11 +95,11 @@ def _against_energy(found: NoiseFilter) -> Plot:
             panel.set_ylabel(label)
     for panel in axes:
         say_if_empty(panel)
-    legend_above(figure)
-    figure.supxlabel("the primary's energy as the files store it, in GeV for gvdnn's simulator", size="medium")
+    label_grid(figure, x="energy of the primary, GeV (or the unit of the files)")
     caption = (
-        f"The noise filter at a probability of 0.5, for hits and for events with {found.selection} "
-        "(the paper's figure 9)."
+        "The precision and the recall of the noise filter against energy, at a signal probability of 0.5 (the paper's "
+        f"figure 9). The upper panels count hits. The lower ones count events with {found.selection}, on the kept "
+        "hits against the true ones. Bins with few events are left out."
     )
     return Plot("hit_energy", caption, figure)
 
@@ -131,8 +131,9 @@ def _residuals(residuals: dict[str, Residuals], time_distortions: dict[str, floa
     error.set(yscale="log", ylim=(0.1, 500))
     legend_above(figure)
     caption = (
-        "The recall of signal hits, and the error of the predicted |t_res|, which is how far a hit's time is from "
-        "that of direct light (the paper's figures 10 and 11)."
+        "The noise filter against the time residual t_res, which is how far a hit's time is from that of direct light "
+        "(the paper's figures 10 and 11). The left panel has the recall of signal hits at a probability of 0.5. The "
+        "right one has the median error of the predicted |t_res|, beside that of always guessing the median."
     )
     yield Plot("t_res", caption, figure)
     caption = "The median error of the predicted |t_res|, beside that of a constant: the median of the very same hits."

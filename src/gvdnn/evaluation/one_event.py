@@ -5,12 +5,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from gvdnn.core.errors import UserError
-from gvdnn.evaluation.display import event_display
 from gvdnn.events.arrays import from_awkward
 from gvdnn.events.prepare import prepare
 from gvdnn.pipeline.cascade import MAX_HITS, Pipeline
 from gvdnn.pipeline.kinds import NOISE_FILTER
 from gvdnn.reconstruction.track_fit import fit_tracks
+from gvdnn.reports.display import event_display
 from gvdnn.reports.style import styled
 from gvdnn.statistics.thresholds import passes
 

@@ -131,11 +131,11 @@ def sample_table(samples: dict[str, Account]) -> Table:
         (name, *(f"{n:,}" for n in (a.read, a.excluded, a.not_drawn, a.repeated, a.seen, a.evaluated, a.repaired_hits)))
         for name, a in samples.items()
     ]
-    return Table(
-        "How many events of each sample were read, left out and evaluated. A repaired hit was dropped, or had its charge capped.",
-        header,
-        rows,
+    caption = (
+        "How many events of each sample were read, left out and evaluated. A repaired hit was dropped, or had its "
+        "charge capped."
     )
+    return Table(caption, header, rows)
 
 
 def _inputs(results: Results) -> Iterator[Block]:

@@ -158,9 +158,9 @@ def blocks(found: Systematics | None) -> Iterator[Block]:
         return
     yield (
         f"The fake rate is the fraction of EAS that pass, and the efficiency that of neutrinos, among the events with "
-        f"{found.selection} on true hits. For the noise filter they are the fractions of noise hits and of signal hits that it "
-        "keeps. Each stage cuts at its own threshold, except that the last stage alone cuts where it suppresses the "
-        f"nominal EAS {found.suppression:,.0f}-fold, if there are enough of them."
+        f"{found.selection} on true hits. For the noise filter they are the fractions of noise hits and of signal hits "
+        "that it keeps. Each stage cuts at its own threshold, except that the last stage alone cuts where it "
+        f"suppresses the nominal EAS {found.suppression:,.0f}-fold, if there are enough of them."
     )
     rows = [
         (

@@ -47,7 +47,8 @@ class Run:
     n_dropped: int = 0
     n_capped: int = 0
     n_early_events: int = 0
-    clock: tuple[int, int] | None = None  # the first and last time stamp, ns
+    n_stamped: int = 0  # events with a time stamp
+    clocks: dict[str, tuple[int, int]] = field(default_factory=dict)  # each source's first and last time stamp, ns
     occupancy: pd.Series = field(default_factory=_no_counts)  # hits by channel
     bright: pd.Series = field(default_factory=_no_counts)
     early: pd.Series = field(default_factory=_no_counts)
@@ -59,9 +60,13 @@ class Run:
 
     @property
     def rate(self) -> float | None:
-        """The number of triggers a second, if the events have time stamps."""
-        duration = (self.clock[1] - self.clock[0]) / 1e9 if self.clock else 0
-        return (self.n_events - 1) / duration if duration else None
+        """The number of triggers a second, over the periods that the run's files with time stamps cover."""
+        duration, n_intervals, end = 0, self.n_stamped, -1
+        for first, last in sorted(self.clocks.values()):
+            if first > end:  # no file covers the time before this one, so its first event ends no interval
+                n_intervals, end = n_intervals - 1, first
+            duration, end = duration + max(last - end, 0), max(last, end)
+        return 1e9 * n_intervals / duration if duration else None
 
     @property
     def median_hits(self) -> int:
@@ -73,8 +78,9 @@ class Run:
         self.n_dropped += int(rows.n_dropped.sum())
         self.n_capped += int(rows.n_capped.sum())
         if "time_ns" in rows and len(stamps := rows.time_ns[rows.time_ns > 0]):
-            ends = (int(stamps.min()), int(stamps.max()), *(self.clock or ()))
-            self.clock = min(ends), max(ends)
+            ends = (int(stamps.min()), int(stamps.max()), *self.clocks.get(rows.source[0], ()))
+            self.clocks[rows.source[0]] = min(ends), max(ends)
+            self.n_stamped += len(stamps)
         early = np.zeros(len(hits.t), bool)
         if window and len(hits.t):
             # No true hit comes a whole window before the middle one, at whatever depth the trigger was.

@@ -30,7 +30,7 @@ class Headline:
     def of(cls, question: str, figure: str, unit: str, details: Sequence[str]) -> Self:
         """Answer with a formatted estimate, such as "2.0 (1.5 to 2.6)". Its value and unit are set large."""
         value, bracket, interval = figure.partition(" (")
-        return cls(question, f"{value} {unit}", " ".join(details), f"{bracket.strip()}{interval}")
+        return cls(question, f"{value} {unit}".rstrip(), " ".join(details), f"{bracket.strip()}{interval}")
 
     def __str__(self) -> str:
         return f"{self.question} {self.answer} {self.interval}".rstrip() + f"\n  {self.detail}"

@@ -1,9 +1,10 @@
-"""The picture of a trained stage: its scores, and what each threshold on them would give."""
+"""The figure of a trained stage shows its scores, and what each threshold on them would give."""
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from gvdnn.events.table import Array
+from gvdnn.reports.estimates import threshold_cells
 from gvdnn.reports.histograms import draw_steps, draw_threshold
 from gvdnn.reports.style import legend_above, panels, styled
 from gvdnn.statistics.histograms import Histogram, histogram, normalised
@@ -22,7 +23,7 @@ def working_points(title: str, histograms: dict[str, Histogram], threshold: floa
     fractions = {label: normalised(counts) for label, counts in histograms.items()}
     for number, (label, counts) in enumerate(fractions.items()):
         draw_steps(scores, counts, label=label, color=f"C{number}")
-    draw_threshold([scores], threshold)
+    draw_threshold([scores], threshold, f"threshold, at a probability of {threshold_cells(threshold)[1]}")
     scores.set(title=title, xlabel="logit", ylabel="fraction in each bin")
     if len(filled := np.flatnonzero(sum(counts.values() for counts in fractions.values()))):
         scores.set(yscale="log", xlim=(min(EDGES[filled[0]], threshold) - 1, max(EDGES[filled[-1]], threshold) + 1))

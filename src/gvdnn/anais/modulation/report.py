@@ -13,10 +13,17 @@ from gvdnn.anais.modulation.settings import Modulation
 from gvdnn.anais.selection.grid import span_of
 from gvdnn.events.table import Array
 from gvdnn.reports.page import Block, Headline, Page, Plot, Section, Table
-from gvdnn.reports.style import BLUE, GREY, RED, legend_above, literal, panels, styled
+from gvdnn.reports.style import BLUE, GREY, RED, label_grid, literal, panel_grid, panels, styled
 
 UNIT = "counts/keV/kg/day"
 POOR_FIT = 0.01  # a p-value
+TERMS = {
+    "Amplitude": "that of a cosine in time, which is fitted to all detectors on top of each one's own background.",
+    "Distance": "how many standard deviations (sigma) the amplitude is from a hypothesis, with its p-value.",
+    "DAMA/LIBRA": "the experiment that claims a modulation from dark matter.",
+    "chi2/ndof": "the fit's chi-square over its degrees of freedom.",
+    "Errors": "are statistical, and of one standard deviation.",
+}
 
 
 def page_of(
@@ -30,7 +37,7 @@ def page_of(
 ) -> Page:
     result = analysis.result
     control = ", in multiple hits" if settings.hits == "multiple" else ""
-    days = f"days since 1 January {year}" if year else "day"
+    days = f"days since 1 January {year}" if year else "time, days"
     fit, shown = analysis.fixed, rates.rate
     if settings.blind:  # a modulation of any phase is taken out of the points
         fit = analysis.free or fit
@@ -39,12 +46,13 @@ def page_of(
     residuals = Plot(
         "residuals",
         "The rates minus each detector's fitted background, averaged over the detectors. The upper panel shows them "
-        f"against time, and the lower one by season.{subtracted}",
+        f"against time, and the lower one against the day of the year."
+        f" Error bars are one standard deviation.{subtracted}",
         _residuals(rates, shown, fit, settings, days),
     )
     by_detector = Plot(
         "rates",
-        f"Each detector's rate, corrected for efficiency, and the fit.{subtracted}",
+        f"The rate in each detector, corrected for efficiency, and the fit of background and modulation.{subtracted}",
         _rates(rates, shown, fit, days),
     )
     return Page(
@@ -57,6 +65,7 @@ def page_of(
             Section("Other background models", _other_backgrounds(result, settings)),
         ],
         provenance=provenance,
+        terms=TERMS,
         simulated=simulated,
     )
 
@@ -76,7 +85,7 @@ def results_table(result: Result, settings: Modulation) -> Table:
             ["day of its maximum", free.phase],
             ["p-value of no modulation at any phase", f"{free.no_modulation_p_value:.2g}"],
         ]
-    return Table(f"Amplitudes are in {UNIT}. Errors are statistical, and 1 sigma.", ["", "result"], rows)
+    return Table(f"The results of the fit. Amplitudes are in {UNIT}, and errors are statistical.", ["", "result"], rows)
 
 
 def _warnings(analysis: Analysis) -> list[str]:
@@ -128,7 +137,8 @@ def _detectors_table(rates: Rates, analysis: Analysis) -> Table:
         for name, bins in rates.by_detector.items()
     ]
     header = ["detector", "bins", "counts", "exposure", "mean rate", "chi2"]
-    return Table(f"Exposures are in keV kg days, times the efficiency. Rates are in {UNIT}.", header, rows)
+    caption = f"The data of each detector. Exposures are in keV kg days, times the efficiency. Rates are in {UNIT}."
+    return Table(caption, header, rows)
 
 
 def _other_backgrounds(result: Result, settings: Modulation) -> list[Block]:
@@ -139,8 +149,8 @@ def _other_backgrounds(result: Result, settings: Modulation) -> list[Block]:
         for other in result.other_backgrounds
     ]
     caption = (
-        f"How the amplitude moves, in {UNIT}. A shift is a measure of the systematic error only if its model fits "
-        "about as well as the main one."
+        f"How the amplitude moves with another model of the background, in {UNIT}. A shift measures the systematic "
+        "error only if its model fits about as well as the main one."
     )
     return [
         f"In the main fit, each detector has its own background: {settings.background}.",
@@ -163,34 +173,30 @@ def _residuals(rates: Rates, shown: Array, fit: Fit, settings: Modulation, days_
         (rates.day % period, period / 12, "day of the year"),
     )
     for axis, (day, width, label) in zip(axes, views, strict=True):
-        groups = np.unique(day // width, return_inverse=True)[1]
+        numbers, groups = np.unique(day // width, return_inverse=True)
         total = np.bincount(groups, weight)
         where, mean = (np.bincount(groups, weight * values) / total for values in (day, residual))
-        axis.errorbar(where, mean, total**-0.5, fmt="o", color="black", lw=0.8, ms=3)
+        extent = np.abs([where - numbers * width, (numbers + 1) * width - where])
+        axis.errorbar(where, mean, total**-0.5, extent, fmt="o", color="black", lw=0.8, ms=3)
         axis.axhline(0, color=GREY, lw=0.8)
         days = np.linspace(day.min(), day.max(), 1000)
         for amplitude, style in curves:
             axis.plot(days, amplitude * np.cos(2 * np.pi * (days - settings.phase) / period), **style)
         axis.set_xlabel(label)
-    legend_above(figure)
-    figure.supylabel(f"residual rate, {UNIT}", size="medium")
+    label_grid(figure, y=f"residual rate, {UNIT}")
     return figure
 
 
 @styled()
 def _rates(rates: Rates, shown: Array, fit: Fit, days_label: str) -> Figure:
     detectors, model = rates.by_detector, fit.background + fit.signal
-    columns = min(len(detectors), 3)
-    figure, axes = panels(-(-len(detectors) // columns), columns, height=2.4)
-    for axis, (name, bins) in zip(axes, detectors.items(), strict=False):
+    figure, axes = panel_grid(len(detectors))
+    for axis, (name, bins) in zip(axes, detectors.items(), strict=True):
         error = np.sqrt(model[bins] / rates.exposure[bins])
         day, rate = rates.day[bins], shown[bins]
-        axis.errorbar(day, rate, error, fmt=".", color=GREY, lw=0.5, ms=2, rasterized=True)
-        axis.plot(day, model[bins], color=RED, zorder=3)
+        axis.errorbar(day, rate, error, fmt=".", color=GREY, lw=0.5, ms=2, rasterized=True, label="data")
+        axis.plot(day, model[bins], color=RED, zorder=3, label="fit")
         margin = 6 * np.median(error)  # a bin with next to no live time would set the scale
         axis.set(title=literal(f"detector {name}"), ylim=(model[bins].min() - margin, model[bins].max() + margin))
-    for axis in axes[len(detectors) :]:
-        axis.remove()
-    figure.supxlabel(days_label, size="medium")
-    figure.supylabel(f"rate, {UNIT}", size="medium")
+    label_grid(figure, days_label, f"rate, {UNIT}")
     return figure

@@ -1,4 +1,4 @@
-"""The report's figures."""
+"""The figures of the page that an ANAIS-112 training writes."""
 
 from itertools import pairwise
 
@@ -9,24 +9,32 @@ from matplotlib.figure import Figure
 from gvdnn.anais.forests.adaboost import COUNTS
 from gvdnn.anais.training.study import PAPERS_BDT, Study
 from gvdnn.events.table import Array, Columns
-from gvdnn.reports.estimates import draw_points
-from gvdnn.reports.histograms import draw_measured, draw_steps
-from gvdnn.reports.style import BLUE, GREEN, GREY, ORANGE, RED, legend_above, panels, styled
+from gvdnn.reports.estimates import draw_bins
+from gvdnn.reports.histograms import draw_measured, draw_ratio, draw_steps, draw_threshold, ratio_panels
+from gvdnn.reports.style import BLUE, GREEN, GREY, ORANGE, RED, label_grid, legend_above, panel_grid, panels, styled
 from gvdnn.statistics.estimates import UNKNOWN
 from gvdnn.statistics.histograms import Histogram, histogram, normalised
 
 SAMPLES = {"neutron": "neutrons", "blank": "blank module", "background": "background"}
-UNITS = {"mu_p": "ns", "flash": "p.e./ns", "flash_share": "1/ns", "prompt": "p.e.", "per_peak": "p.e."}
+UNITS = {
+    "mu_p": "ns",
+    "flash": "p.e./ns",
+    "flash_share": "1/ns",
+    "prompt": "p.e.",
+    "per_peak": "p.e.",
+    "n0": "peaks",
+    "n1": "peaks",
+}
+RATIOS = (0.1, 10)  # the range of the ratio panels
 
 
 @styled()
 def efficiency_and_spectrum(study: Study) -> Figure:
     figure, (left, right) = panels(1, 2, height=4.0)
     edges, bins = study.grid.edges, list(pairwise(study.grid.edges))
-    for number, (name, one) in enumerate(study.filters.items()):
-        where = edges[:-1] + np.diff(edges) / 2 + np.diff(edges).min() * 0.15 * (number - 1)
-        draw_points(left, where, [one.outcome.efficiency(energy) for energy in bins], **_style(study, name))
-        draw_points(right, where, [one.outcome.rate(energy) or UNKNOWN for energy in bins], **_style(study, name))
+    for name, one in study.filters.items():
+        draw_bins(left, edges, [one.outcome.efficiency(energy) for energy in bins], **_style(study, name))
+        draw_bins(right, edges, [one.outcome.rate(energy) or UNKNOWN for energy in bins], **_style(study, name))
     if study.has_truth:
         crystal = study.stage.simulator.scintillation
         right.axhline(
@@ -42,18 +50,13 @@ def efficiency_and_spectrum(study: Study) -> Figure:
 @styled()
 def module_efficiencies(study: Study) -> Figure:
     modules, edges = study.grid.modules, study.grid.edges
-    columns = min(len(modules), 3)
-    figure, axes = panels(-(-len(modules) // columns), columns, height=2.2, sharex=True, sharey=True)
-    for number, (module, axis) in enumerate(zip(modules, axes, strict=False)):
+    figure, axes = panel_grid(len(modules), height=2.2, sharex=True, sharey=True)
+    for number, (module, axis) in enumerate(zip(modules, axes, strict=True)):
         for name, one in study.filters.items():
-            shares = [one.outcome.efficiency(energy, number) for energy in pairwise(edges)]
-            draw_points(axis, edges[:-1] + np.diff(edges) / 2, shares, **_style(study, name))
+            fractions = [one.outcome.efficiency(energy, number) for energy in pairwise(edges)]
+            draw_bins(axis, edges, fractions, **_style(study, name))
         axis.set(title=f"module {module}", ylim=(0, 1.05))
-    for axis in axes[len(modules) :]:
-        axis.remove()
-    legend_above(figure)
-    figure.supxlabel("energy, keV", size="medium")
-    figure.supylabel("efficiency", size="medium")
+    label_grid(figure, "energy, keV", "efficiency for neutron events")
     return figure
 
 
@@ -71,7 +74,7 @@ def example_pulses(study: Study) -> Figure | None:
         ("blank, fastest", blank, noise, np.argmin(blank.mu_p)),
         ("blank, asymmetric", blank, noise, np.argmax(np.abs(blank.n0 - blank.n1))),
         ("blank, noisiest baseline", blank, noise, np.argmax(blank.rms0)),
-        ("blank, look-alike", blank, noise, np.argmax(study.filters[study.model].score(blank))),
+        ("blank, highest score", blank, noise, np.argmax(study.filters[study.model].score(blank))),
     ]
     figure, axes = panels(3, 2, height=2.2, sharex=True)
     digitizer = study.samples["neutron"].digitizer
@@ -81,9 +84,7 @@ def example_pulses(study: Study) -> Figure | None:
             trace -= trace[: digitizer.span(study.stage.pulses.baseline)].mean()
             axis.plot(np.arange(len(trace)) / digitizer.sampling, trace, color=colour, lw=0.6, label=f"PMT {pmt}")
         axis.set_title(f"{title}: {events.energy[event]:.1f} keV, score {score[event]:.2f}")
-    axes[0].legend(loc="upper right")
-    figure.supxlabel("time in the record, ns", size="medium")
-    figure.supylabel("mV", size="medium")
+    label_grid(figure, "time in the record, ns", "amplitude, mV")
     return figure
 
 
@@ -103,7 +104,7 @@ def features_against_energy(study: Study) -> Figure:
             mesh = axis.pcolormesh(*edges, counts.T, norm=LogNorm(1, max(counts.max(), 10)), rasterized=True)
             axis.set(title=SAMPLES[run], ylabel=label)
             figure.colorbar(mesh, ax=axis, label="events" if label == "Asynphe" else None)
-    figure.supxlabel("energy, keV", size="medium")
+    label_grid(figure, "energy, keV")
     return figure
 
 
@@ -112,8 +113,8 @@ def feature_distributions(study: Study) -> Figure:
     inputs, train = study.classifiers[study.model].forest.inputs, study.populations.train
     background = _in_range(study, study.populations.background.reported)
     groups = {"neutrons": train.take(train.signal), "blank module": train.take(~train.signal), "background": background}
-    figure, axes = panels(-(-len(inputs) // 4), 4, height=1.8)
-    for name, axis in zip(inputs, axes, strict=False):
+    figure, axes = panel_grid(len(inputs), columns=4, height=1.8, sharey=True)
+    for name, axis in zip(inputs, axes, strict=True):
         low, high = np.quantile(train[name], [0.002, 0.998])
         edges = np.histogram_bin_edges([low, high], 40)
         if name in COUNTS and high - low < 100:
@@ -121,10 +122,7 @@ def feature_distributions(study: Study) -> Figure:
         for (label, events), colour in zip(groups.items(), (ORANGE, "black", BLUE), strict=True):
             draw_steps(axis, _fractions(events[name], edges), color=colour, label=label)
         axis.set(xlabel=f"{name}, {UNITS[name]}" if name in UNITS else name, yscale="log", ylim=(3e-4, 1))
-    for axis in axes[len(inputs) :]:
-        axis.remove()
-    legend_above(figure)
-    figure.supylabel("fraction of events", size="medium")
+    label_grid(figure, y="fraction of events in the bin")
     return figure
 
 
@@ -132,24 +130,32 @@ def feature_distributions(study: Study) -> Figure:
 def score_distributions(study: Study) -> Figure:
     train, test = study.populations.train, study.populations.test
     background = _in_range(study, study.populations.background.reported)
-    figure, axes = panels(1, len(study.classifiers), height=4.2, sharey=True)
-    for axis, name in zip(axes, study.classifiers, strict=True):
-        score = study.classifiers[name].forest.score
+    figure, pairs = ratio_panels(len(study.classifiers), columns=2, height=4.6)
+    in_range = study.grid.within(study.stage.populations.neutron_energy)
+    for (upper, lower), (name, classifier) in zip(pairs, study.classifiers.items(), strict=True):
+        score = classifier.forest.score
         seen, unseen = score(train), score(test)
         edges = np.histogram_bin_edges(seen, 40)
         for label, colour, signal in (("neutrons", ORANGE, True), ("blank module", "black", False)):
-            draw_steps(axis, _fractions(seen[train.signal == signal], edges), color=colour, label=f"{label}, training")
-            draw_measured(axis, _fractions(unseen[test.signal == signal], edges), color=colour, label=f"{label}, test")
-        draw_steps(axis, _fractions(score(background), edges), color=BLUE, label="background")
-        axis.set(title=name, xlabel="score", yscale="log", ylim=(1e-4, 1))
-    axes[0].set_ylabel("fraction of events")
-    legend_above(figure)
+            trained = _fractions(seen[train.signal == signal], edges)
+            tested = _fractions(unseen[test.signal == signal], edges)
+            draw_steps(upper, trained, color=colour, label=f"{label}, training")
+            draw_measured(upper, tested, color=colour, label=f"{label}, test")
+            draw_ratio(lower, tested, trained, RATIOS, color=colour)
+        draw_steps(upper, _fractions(score(background), edges), color=BLUE, label="background")
+        thresholds = study.filters[name].thresholds[:, in_range]
+        if len(thresholds := thresholds[(edges[0] < thresholds) & (thresholds < edges[-1])]):
+            for threshold in (thresholds.min(), thresholds.max()):
+                draw_threshold((upper, lower), threshold, "lowest and highest threshold")
+        upper.set(title=name, ylabel="fraction of events in the bin", yscale="log", ylim=(1e-4, 1))
+        lower.set(xlabel="score", ylabel="test / training")
+    legend_above(figure, columns=3)
     return figure
 
 
 def _style(study: Study, name: str) -> dict[str, object]:
-    colour = {study.baseline: GREY, PAPERS_BDT: GREEN}.get(name, RED)
-    return {"fmt": "o-", "lw": 1, "color": colour, "label": name}
+    colour, marker = {study.baseline: (GREY, "s"), PAPERS_BDT: (GREEN, "D")}.get(name, (RED, "o"))
+    return {"fmt": marker, "color": colour, "label": name}
 
 
 def _fractions(values: Array, edges: Array) -> Histogram:

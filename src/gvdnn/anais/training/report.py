@@ -1,4 +1,4 @@
-"""A study's page."""
+"""The page that an ANAIS-112 training writes."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,13 +9,24 @@ from gvdnn.anais.selection.grid import span_of
 from gvdnn.anais.training import figures
 from gvdnn.anais.training.study import PAPERS_BDT, Study
 from gvdnn.anais.waveforms.stability import stability_blocks
+from gvdnn.reports.estimates import percent
 from gvdnn.reports.page import Block, Headline, Page, Plot, Section, Table
+from gvdnn.reports.terms import terms
 from gvdnn.statistics.estimates import CONFIDENCE, Estimate
 
 SIMULATED = "Simulated events. These figures describe gvdnn's noise model, not the ANAIS-112 experiment."
 NO_LIVE_TIME = (
     "The background's live time was not given (stage.live_days), so rates and sensitivities are only relative."
 )
+TERMS = {
+    "Neutron events": "nuclear recoils from a calibration source, which stand for true scintillation.",
+    "Blank module": "one without a crystal, whose events are all noise.",
+    "Background": "the events of the physics runs.",
+    "Filter": "a set of cuts, or a classifier with its thresholds.",
+    "BDT": "boosted decision trees.",
+    "Corrected rate": "the rate of the background that passes a filter, divided by its efficiency.",
+    "Sensitivity": "the amplitude that DAMA/LIBRA claims, divided by the statistical error to be expected.",
+} | terms("Brackets")
 
 
 def summary_table(study: Study) -> Table:
@@ -45,7 +56,10 @@ def summary_table(study: Study) -> Table:
             f"Rates are in counts/keV/kg/day, from {masses @ study.live_days:,.0f} kg days. Sensitivities are in "
             f"sigma, for {masses.sum():g} kg over {physics.exposures(study.grid).sum() / masses.sum():,.0f} days."
         )
-    caption = f"{units} The gain is in sensitivity over the {study.baseline}. Intervals are {CONFIDENCE:.0%}."
+    caption = (
+        f"What each filter gives. {units} The gain is the sensitivity divided by that of the {study.baseline}. "
+        f"Intervals are {CONFIDENCE:.0%}."
+    )
     return Table(caption, header, rows)
 
 
@@ -70,6 +84,7 @@ def page_of(study: Study, provenance: dict[str, str | Sequence[str]]) -> Page:
         headlines=_headlines(study),
         sections=[_physics(study), _classifiers(study), _features(study), _populations(study)],
         provenance=provenance | {f"data.{run}": sample.names for run, sample in study.samples.items()},
+        terms=TERMS,
         simulated=study.simulated,
     )
 
@@ -87,31 +102,36 @@ def _headlines(study: Study) -> list[Headline]:
     modulation, energy = study.stage.physics.modulation[0], study.stage.populations.neutron_energy
     own = study.filters[study.model].outcome
     kept, old = own.efficiency(energy), study.filters[study.baseline].outcome.efficiency(energy)
-    gain, sensitivity = f"{_gain(study.gain(study.model))} that of the {study.baseline}", own.sensitivity(modulation)
-    answer, detail = gain, "An absolute figure needs the live time, and enough events that pass."
+    gain, sensitivity = _gain(study.gain(study.model)), own.sensitivity(modulation)
+    question = f"How sensitive is it to DAMA/LIBRA's signal at {modulation}?"
     if study.live_days is not None and sensitivity:
-        answer, detail = f"{sensitivity.value:.2f} sigma", f"{sensitivity.low:.2f} to {sensitivity.high:.2f}; {gain}"
+        first = Headline.of(question, f"{sensitivity:.2f}", "sigma", [f"The gain over the {study.baseline} is {gain}."])
+    else:
+        detail = "An absolute figure needs the live time, and enough events that pass."
+        first = Headline(question, f"{gain} that of the {study.baseline}", detail)
     noise, papers = study.checks[study.model].noise, study.checks[PAPERS_BDT].noise
     return [
-        Headline(f"Sensitivity to DAMA/LIBRA at {modulation}", answer, detail),
-        Headline(
-            f"Scintillation kept at {span_of(energy)}",
-            _percent(kept.value),
-            f"of {kept.total:,} neutron events; {_percent(old.value)} with the {study.baseline}",
+        first,
+        Headline.of(
+            f"How much scintillation does it keep at {span_of(energy)}?",
+            f"{kept:.1%}",
+            "",
+            [f"It keeps {kept.as_counts()} neutron events. The fraction for the {study.baseline} is {old:.1%}."],
         ),
-        Headline(
-            "Noise passing, at the paper's BDT's efficiency",
-            _percent(noise.value),
-            f"{noise.passed:,} of {noise.total:,} blank events; the paper's BDT passes {papers.passed:,}",
+        Headline.of(
+            "How much noise passes, at the efficiency of the paper's BDT?",
+            percent(noise),
+            "",
+            [f"It passes {noise.as_counts()} events of the blank module, and the paper's BDT {papers.passed:,}."],
         ),
     ]
 
 
 def _physics(study: Study) -> Section:
     bins, modules = list(pairwise(study.grid.edges)), study.grid.modules
-    aim = "minimises the passing background over the squared efficiency"
+    rule = "minimises the passing background over the squared efficiency"
     if study.stage.efficiency:
-        aim = "gives the efficiency set in stage.efficiency"
+        rule = "gives the efficiency set in stage.efficiency"
     blocks: list[Block] = [
         summary_table(study),
         Plot(
@@ -120,10 +140,14 @@ def _physics(study: Study) -> Section:
             "filter, divided by that fraction. What lies above the rate of scintillation is noise that passed.",
             figures.efficiency_and_spectrum(study),
         ),
-        f"A classifier's threshold in each energy bin {aim}. All modules share it, except one that clearly differs. "
+        f"A classifier's threshold in each energy bin {rule}. All modules share it, except one that clearly differs. "
         "Every filter includes the cut on the baseline's RMS, where the input has it. Half of the events "
         "that were not trained on set the thresholds, and every result in this section comes from the other half.",
-        Plot("efficiency-by-module", "The efficiency of each module.", figures.module_efficiencies(study)),
+        Plot(
+            "efficiency-by-module",
+            "The fraction of neutron events that each filter keeps, module by module.",
+            figures.module_efficiencies(study),
+        ),
     ]
     if study.has_truth:
         truths = {name: study.truth(name) for name in study.filters}
@@ -159,14 +183,16 @@ def _classifiers(study: Study) -> Section:
         auc, overtraining, efficiency, noise = study.checks[name]
         rows.append([name, f"{auc:.4f}", *(f"{p:.2g}" for p in overtraining), efficiency, noise])
     table = Table(
-        "Each classifier on the test events. The Kolmogorov-Smirnov p-values compare their scores with those of the "
-        "training events. A small one shows overtraining, which biases no result here. The last two columns use "
-        "thresholds that give the paper's BDT's efficiency in each bin.",
+        "The classifiers on the test events. AUC is the area under the ROC curve. The Kolmogorov-Smirnov (KS) p-values "
+        "compare the scores of test and training events. A small one means overtraining, but no result here rests on "
+        "training events. The last two columns use thresholds that give the efficiency of the paper's BDT in each bin.",
         ["classifier", "AUC", "KS p, neutrons", "KS p, blank", "neutrons passing", "blank events passing"],
         rows,
     )
     caption = (
-        "Scores of the training (lines) and test populations (points), and of the background at the same energies."
+        "The scores of the training events (lines) and the test events (points), and of the background at the same "
+        "energies. Without overtraining, the ratio below is 1. The thresholds depend on energy, and lie between the "
+        "dashed lines. Open triangles are upper limits, and full ones mark ratios beyond the frame."
     )
     return Section("Scores and overtraining", [Plot("scores", caption, figures.score_distributions(study)), table])
 
@@ -183,10 +209,14 @@ def _features(study: Study) -> Section:
         ["feature", "separation", *study.classifiers],
         [[name, f"{separations[name]:.3f}", *(ranks.get(name, "") for ranks in rankings)] for name in rankings[-1]],
     )
-    caption = "The training populations, and the background at the same energies."
+    caption = (
+        "The classifier's features in the training events, and in the background at the same energies. A feature "
+        "without a unit is a ratio or a logarithm of one. The outer bins also hold the values beyond them."
+    )
     against_energy = (
-        "Three features against energy, for all events of each sample. The blank module's energy is that of as many "
-        "photoelectrons in a crystal."
+        "Three features against energy, for all events of each sample. P1 is the fraction of the charge that comes "
+        "after 100 ns, mu_p the mean time of the photoelectrons, and Asynphe their asymmetry between the two PMTs. The "
+        "blank module's energy is that of as many photoelectrons in a crystal."
     )
     blocks: list[Block] = [
         Plot("features-against-energy", against_energy, figures.features_against_energy(study)),
@@ -194,14 +224,17 @@ def _features(study: Study) -> Section:
         table,
     ]
     if pulses := figures.example_pulses(study):
-        blocks.insert(0, Plot("pulses", "Pulses from the first events of the neutron and blank samples.", pulses))
+        blocks.insert(0, Plot("pulses", "Example pulses of neutron events and of noise in the blank module.", pulses))
     return Section("Pulses and features", blocks)
 
 
 def _populations(study: Study) -> Section:
     steps = [step for run in study.samples for step in study.populations.flow if step.sample == run]
     flow = [[run, cut, "not applied: no such column" if left is None else f"{left:,}"] for run, cut, left in steps]
-    blocks: list[Block] = [status_table(study), Table("The cut flow.", ["sample", "cut", "events left"], flow)]
+    blocks: list[Block] = [
+        status_table(study),
+        Table("The events that are left after each cut.", ["sample", "cut", "events left"], flow),
+    ]
     blocks.append(
         "Energies come from the files' own column."
         if study.samples["background"].own_energy
@@ -220,7 +253,3 @@ def _estimate(estimate: Estimate | None) -> str:
 
 def _gain(gain: float | None) -> str:
     return f"{gain:.2f} x" if gain else "unknown"
-
-
-def _percent(share: float | None) -> str:
-    return "no events" if share is None else f"{share:.1%}"

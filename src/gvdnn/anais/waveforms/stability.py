@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from gvdnn.anais.waveforms.gains import Gains
 from gvdnn.reports.page import Block, Plot, Table
-from gvdnn.reports.style import BLUE, ORANGE, legend_above, panels, styled
+from gvdnn.reports.style import BLUE, ORANGE, label_grid, panel_grid, panels, styled
 
 
 def stability_blocks(gains: Gains, caption: str = "The charge of one photoelectron, mV ns") -> list[Block]:
@@ -21,9 +21,11 @@ def stability_blocks(gains: Gains, caption: str = "The charge of one photoelectr
     table = Table(caption, header, rows, folded=True)
     if not gains.has_periods:
         return [table]
+    charge = "The charge of one photoelectron in each module and period, with an error of one standard deviation."
+    baseline = "The mean RMS of the baseline, and the mean time of the trigger in the record, by module and period."
     return [
-        Plot("stability-of-gain", "The charge of one photoelectron in each period, with its error.", _charges(gains)),
-        Plot("stability-of-baseline", "Each module's mean baseline RMS and trigger time.", _baselines(gains)),
+        Plot("stability-of-gain", charge, _charges(gains)),
+        Plot("stability-of-baseline", baseline, _baselines(gains)),
         table,
     ]
 
@@ -31,19 +33,15 @@ def stability_blocks(gains: Gains, caption: str = "The charge of one photoelectr
 @styled()
 def _charges(gains: Gains) -> Figure:
     modules = gains.as_table().query("measured").dropna(subset="first_day").groupby("detector")
-    columns = min(len(modules), 3)
-    figure, axes = panels(-(-len(modules) // columns), columns, height=2.2, sharex=True)
-    for axis, (module, own) in zip(axes, modules, strict=False):
+    figure, axes = panel_grid(len(modules), height=2.2, sharex=True)
+    for axis, (module, own) in zip(axes, modules, strict=True):
         middle = own["first_day"] + (own["last_day"] - own["first_day"]) / 2
         for pmt, colour in enumerate((BLUE, ORANGE)):
             charge, error = own[f"charge{pmt}"], own[f"error{pmt}"]
             axis.errorbar(middle, charge, error, fmt=".-", color=colour, lw=0.7, label=f"PMT {pmt}")
         axis.set_title(f"module {module}")
         axis.tick_params("x", rotation=45)
-    for axis in axes[len(modules) :]:
-        axis.remove()
-    legend_above(figure)
-    figure.supylabel("charge of one photoelectron, mV ns", size="medium")
+    label_grid(figure, "date, UTC", "charge of one photoelectron, mV ns")
     return figure
 
 
@@ -56,5 +54,5 @@ def _baselines(gains: Gains) -> Figure:
     for axis, label in ((left, "baseline RMS, mV"), (right, "trigger time t0, ns")):
         axis.set_ylabel(label)
         axis.tick_params("x", rotation=45)
-    legend_above(figure)
+    label_grid(figure, "date, UTC")
     return figure

@@ -1,4 +1,4 @@
-"""An event display: depth against time by string, and the event in space."""
+"""An event display shows height against time, string by string, and the event in space."""
 
 from typing import Any
 

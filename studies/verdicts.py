@@ -18,11 +18,12 @@ from gvdnn.core.console import progress, show_table
 from gvdnn.evaluation.agreement import ExcessPoint
 from gvdnn.evaluation.headlines import leading_point
 from gvdnn.evaluation.probe import probe, tells_apart
-from gvdnn.events.selection import Selection
+from gvdnn.evaluation.selected import Selected
+from gvdnn.events.selection import REFERENCE, Selection
 from gvdnn.events.table import Columns, Events
 from gvdnn.pipeline.scores import in_batches
+from gvdnn.pipeline.stage import lowest_hit_logit
 from gvdnn.statistics.estimates import UNLIKELY, Proportion
-from gvdnn.statistics.tails import Scores
 from gvdnn.statistics.thresholds import passes
 
 parser = argparse.ArgumentParser()
@@ -34,15 +35,17 @@ options = parser.parse_args()
 pipeline, random = gvdnn.Pipeline.load(options.model), np.random.default_rng(0)
 eas = Events.concatenate(list(simulated("eas", options.events, 1)))
 lit = Columns(histograms(selected(eas)))
-eas = eas.take(eas.count(eas.hits.signal) >= 6)
 verdicts, last = pipeline.judge(eas, cascade=False), pipeline.last_selection
-kept = passes(verdicts.hits.hit_logit, pipeline.stages["noise_filter"].card.threshold.logit)
+hit_logits, noise_filter = verdicts.hits.hit_logit, pipeline.stages["noise_filter"].card
+kept = passes(hit_logits, noise_filter.threshold.logit)
 chosen = Selection.named(last.card.selection).passes(eas, kept)
-logits, latents = verdicts.rows.nu_logit[chosen], in_batches(last.network, eas.keep_hits(kept).take(chosen), "latent")
+logits, reference = verdicts.rows.nu_logit[chosen], REFERENCE.passes(eas, kept)[chosen]
+given = passes(hit_logits, lowest_hit_logit(last.card.architecture, noise_filter))
+latents = in_batches(last.network, eas.with_hits(hit_logit=hit_logits).keep_hits(given).take(chosen), "latent")
 
 
 def excess_differs(mc, data):
-    sides = [Scores(logits[side], np.ones(len(side))) for side in (mc, data)]
+    sides = [Selected(logits[side], np.ones(len(side)), reference[side]) for side in (mc, data)]
     return leading_point([ExcessPoint.at(suppression, *sides) for suppression in (10, 100, 1000)]).differs
 
 

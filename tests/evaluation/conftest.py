@@ -12,17 +12,18 @@ from gvdnn.evaluation.job import evaluate, evaluators
 from gvdnn.evaluation.settings import Evaluation
 from gvdnn.io.parquet import write_events
 
-SMALL = ("sizes.fits=15", "sheets=1", "candidates=5", "suppressions=[3,10,1e6]", "run_suppression=3")
+SMALL = ("sizes.fits=15", "sheets=1", "candidates=5", "suppressions=[3,10,40,1e6]", "run_suppression=3")
 
 
 @pytest.fixture(scope="session")
 def pipeline():
-    """The shipped model, with thresholds low enough to give false candidates in a small sample."""
+    """The shipped model with a wide selection, and thresholds that give false candidates in a small sample."""
     stages = Pipeline.load("pretrained").stages
     for name, logit in (("eas_suppression", -1.5), ("nu_selection", -1.0)):
         card = stages[name].card
         edits = {"threshold": card.threshold.model_copy(update={"logit": logit}), "measured_at": None}
-        edits["metrics"] = {"domain_classifier": {"auc": 0.512}} if name == "nu_selection" else {}
+        if name == "nu_selection":
+            edits |= {"selection": "h5s1", "metrics": {"domain_classifier": {"auc": 0.512}}}
         stages[name] = replace(stages[name], card=card.model_copy(update=edits))
     return Pipeline(stages)
 

@@ -73,7 +73,7 @@ def test_single_stages_stand_side_by_side_on_new_simulated_events(pipeline, eval
     in_mc, in_data = (side.at_thresholds["noise filter: hit recall at 0.5 in nu_cosm"] for side in vars(truth).values())
     assert 0.9 < in_data.value < in_mc.value  # pseudo-data's times are smeared
     assert in_mc.value > 0.95
-    assert "all stages: noise triggers that pass" in truth.pseudo_data.at_thresholds
+    assert "whole cascade: noise triggers that pass" in truth.pseudo_data.at_thresholds
     built = page(results)
     assert "Simulated" in built.notices[0]
     assert [headline.answer.split()[-1] for headline in built.headlines[:5:3]] == ["day", "recall"]
@@ -87,7 +87,7 @@ def test_a_users_own_stages_are_evaluated_with_the_others(pipeline, files, evalu
     last = pipeline.stages["nu_selection"]
     cut = replace(last.kind, label="own veto", outputs=("veto",), stops_as=Status.rejected, names_candidates=False)
     monkeypatch.setitem(STAGE_KINDS, "veto", cut)
-    monkeypatch.setitem(STAGE_KINDS, "fit", replace(cut, label="own fit", outputs=("zenith",), stops_as=None))
+    monkeypatch.setitem(STAGE_KINDS, "fit", replace(cut, label="own fit", outputs=("energy",), stops_as=None))
     thresholds = {"veto": last.card.threshold.model_copy(update={"logit": 1.0}), "fit": NO_THRESHOLD}
     own = {
         name: replace(last, card=last.card.model_copy(update={"stage": name, "threshold": threshold}))
@@ -97,7 +97,7 @@ def test_a_users_own_stages_are_evaluated_with_the_others(pipeline, files, evalu
     results = evaluated(Pipeline(pipeline.stages | own), *small)
     found = results.models["model"]
     assert list(found.separation) == ["eas_suppression", "nu_selection", "veto"]
-    assert found.separation["veto"].by_zenith["nu_cosm"].shares[-1].total == 0  # the true zenith: none is down-going
+    assert found.separation["veto"].by_energy["nu_cosm"].edges[0] >= 100  # the true energy, and no logit
     left = found.cut_flow.flows["nu_cosm"]["neutrino selection, own veto"].passed
     assert 0 < left <= found.separation["veto"].own_threshold["nu_cosm"].passed
     assert found.candidates.measured[0].logits.keys() == {"eas_logit", "nu_logit", "veto"}

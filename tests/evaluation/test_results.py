@@ -1,6 +1,7 @@
 """The report's figures against counts by hand."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 from scipy.stats import linregress, wasserstein_distance
@@ -26,8 +27,8 @@ def tables(pipeline, files):
     tables = {}
     for name, events in files.events.items():
         table = pipeline.predict(events, cascade=False, hits=False).to_pandas()
-        selected = (table.n_signal_hits >= 8) & (table.n_signal_strings >= 3)
-        tables[name] = table.assign(selected=selected, weight=events.rows.get("weight", 1.0))
+        h8s3 = (table.n_signal_hits >= 8) & (table.n_signal_strings >= 3)
+        tables[name] = table.assign(selected=table.n_signal_hits >= 5, h8s3=h8s3, weight=events.rows.get("weight", 1.0))
     return tables
 
 
@@ -53,8 +54,8 @@ def test_the_first_screen_gives_events_a_day_at_the_models_own_cut(results, tabl
     kept, through, _ = headlines({"model": results})
     assert (kept.answer, through.answer) == (f"{true:.0f} a day", f"{per_day.background.value:,.0f} a day")
     assert kept.interval == f"({per_day.neutrinos.low:.0f} to {per_day.neutrinos.high:.0f})"
-    selected = eas[eas.selected]
-    assert f"suppressed {1 / np.average(selected.candidate, weights=selected.weight):,.0f}-fold (" in through.detail
+    assert (eas.candidate & ~eas.h8s3).any()
+    assert f"suppression of {eas.weight[eas.h8s3].sum() / eas.weight[eas.candidate].sum():,.0f} (" in through.detail
 
 
 def test_expected_numbers_and_purity():
@@ -65,20 +66,48 @@ def test_expected_numbers_and_purity():
     assert (as_number(found.background), f"{found.purity:.1f}") == ("at most 30", "at least 0.9")
 
 
-def test_a_working_point_is_set_on_eas_and_measured_on_the_others_under_the_same_selection(results, tables):
-    eas, neutrinos, *runs = (table[table.selected] for table in tables.values())
-    ranked = eas.sort_values("nu_logit", ascending=False)
-    first_stopped = ranked.nu_logit[ranked.weight.cumsum() > ranked.weight.sum() / 10].iloc[0]
-    _, row, beyond = results.separation["nu_selection"].at_suppression
-    assert row.recall.value == pytest.approx(np.mean(neutrinos.nu_logit > first_stopped))
+def test_noise_triggers_count_at_their_own_rate_and_too_few_of_them_leave_only_a_limit():
+    passing = {"eas": Proportion.of(10, 10**6), "nu_atm": Proportion.of(300, 1000)}
+    triggers = {"eas": 1e7, "nu_atm": 1000, "noise": 5e7}
+    assert expected(passing | {"noise": Proportion.of(2, 10**6)}, triggers).background.value == pytest.approx(200)
+    assert as_number(expected(passing | {"noise": Proportion.of(0, 10**5)}, triggers).background) == "at most 1,667"
+
+
+def first_stopped(eas, eligible, suppression):
+    """The highest logit that fails, if one eligible EAS is to pass for so many with h8s3."""
+    ranked = eas[eligible].sort_values("nu_logit", ascending=False)
+    return ranked.nu_logit[ranked.weight.cumsum() > eas.weight[eas.h8s3].sum() / suppression].iloc[0]
+
+
+def test_the_last_stage_alone_is_judged_at_h8s3_as_in_the_paper(results, tables):
+    eas, neutrinos = tables["eas"], tables["nu_cosm"]
+    _, row, *_, beyond = results.separation["nu_selection"].at_suppression
+    cut = first_stopped(eas, eas.h8s3, 10)
+    assert row.recall.value == pytest.approx(np.mean(neutrinos.nu_logit[neutrinos.h8s3] > cut))
     assert beyond.recall.value is None
 
-    data = np.concatenate([run.nu_logit for run in runs])
-    passing = np.average(eas.nu_logit > first_stopped, weights=eas.weight)
+
+def test_the_cascades_suppression_counts_all_candidates_against_the_eas_with_h8s3(results, tables):
+    eas, neutrinos = tables["eas"], tables["nu_cosm"]
+    (row,) = (row for row in results.cascade.at_suppression if row.suppression == 40)
+    cut = first_stopped(eas, eas.status.isin(["rejected", "candidate"]), 40)
+    at_40 = neutrinos.status.isin(["rejected", "candidate"]) & (neutrinos.nu_logit > cut)
+    for found, kept in ((results.cascade, neutrinos.candidate), (row, at_40)):
+        by_hand = kept.mean(), (kept & neutrinos.h8s3).mean(), kept[neutrinos.h8s3].mean()
+        assert [fraction.value for fraction in vars(found.neutrinos["nu_cosm"]).values()] == pytest.approx(by_hand)
+        assert by_hand[0] > by_hand[1]
+
+
+def test_the_excess_is_of_the_candidates_selection_with_eas_scaled_to_the_data_at_h8s3(results, tables):
+    eas, data = tables["eas"], pd.concat([tables["run"], tables["odd"]])
+    cut = first_stopped(eas, eas.selected, 10)
+    expected = eas.weight[eas.selected & (eas.nu_logit > cut)].sum() / eas.weight[eas.h8s3].sum() * data.h8s3.sum()
     excess = results.agreement.excess["nu_selection"].points[1].excess
-    assert excess.value == pytest.approx(np.mean(data > first_stopped) / passing)
-    distance = results.agreement.distributions["common"]["nu_logit"].wasserstein
-    assert distance == pytest.approx(wasserstein_distance(expit(eas.nu_logit), expit(data), eas.weight), rel=1e-4)
+    assert excess.value == pytest.approx(np.sum(data.selected & (data.nu_logit > cut)) / expected)
+
+    eas, data = eas[eas.selected], data[data.selected]
+    by_hand = wasserstein_distance(expit(eas.nu_logit), expit(data.nu_logit), eas.weight)
+    assert results.agreement.distributions["common"]["nu_logit"].wasserstein == pytest.approx(by_hand, rel=1e-4)
 
 
 def test_the_run_and_the_cluster_with_an_excess_stand_out(results, tables):
@@ -86,7 +115,8 @@ def test_the_run_and_the_cluster_with_an_excess_stand_out(results, tables):
     assert [row.name for row in found.runs] == ["s2020_c04_r0031", "s2020_c05_r0002"]
     assert [row.data.total for row in found.clusters] == [tables[name].selected.sum() for name in ("run", "odd")]
     usual, odd = (row.excess for row in found.runs)
-    assert odd.value == pytest.approx(3, rel=0.05)  # every neutrino passes where a third of the EAS do
+    # Every neutrino passes where the EAS are suppressed threefold.
+    assert odd.value == pytest.approx(3 * tables["odd"].selected.sum() / tables["odd"].h8s3.sum(), rel=0.05)
     assert odd.low > 2
     assert usual.value < 0.8 * odd.value
 

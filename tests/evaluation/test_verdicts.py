@@ -7,6 +7,7 @@ from support import simulated
 from gvdnn.evaluation.agreement import ExcessPoint
 from gvdnn.evaluation.headlines import headlines, leading_point
 from gvdnn.evaluation.probe import probe, tells_apart, verdict
+from gvdnn.evaluation.selected import Selected
 from gvdnn.evaluation.separation import SampleSize
 from gvdnn.io.parquet import write_events
 from gvdnn.statistics.estimates import Estimate
@@ -15,8 +16,8 @@ from gvdnn.statistics.tails import Scores
 
 def toy(random, shift=0.0):
     """Return the point that leads a report on weighted EAS and on data whose logits are higher by `shift`."""
-    eas = Scores(random.normal(size=3000).astype(np.float32), random.uniform(0.5, 2, 3000))
-    data = Scores(random.normal(shift, size=2000).astype(np.float32), np.ones(2000))
+    eas = Selected(random.normal(size=3000).astype(np.float32), random.uniform(0.5, 2, 3000))
+    data = Selected(random.normal(shift, size=2000).astype(np.float32), np.ones(2000))
     return leading_point([ExcessPoint.at(suppression, eas, data) for suppression in (100, 1000)])
 
 
@@ -60,5 +61,5 @@ def test_the_first_screen_passes_the_same_simulator_and_fails_data_with_neutrino
 def test_a_working_point_out_of_reach_says_what_it_would_take():
     logits = np.random.default_rng(0).normal(size=100_000).astype(np.float32)
     size, weights = SampleSize(100_000, 100_000, 1_000_000), np.ones(100_000)
-    assert size.lack(Scores(logits, weights).working_point(1e-6)) == "needs 3,000,000 EAS from 30,000,000 triggers"
-    assert size.lack(Scores(np.minimum(logits, 2), weights).working_point(1e-3)).startswith("ties")
+    assert size.basis(Scores(logits, weights).working_point(1e-6)) == "needs 30,000,000 triggers"
+    assert size.basis(Scores(np.minimum(logits, 2), weights).working_point(1e-3)).startswith("equal scores")

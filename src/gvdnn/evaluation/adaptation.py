@@ -63,7 +63,7 @@ class Adaptation:
 def measure(model: Evaluator) -> Adaptation:
     probes, sides = {}, [sample.common.events() for sample in among(model.samples, EAS, MEASURED).values()]
     if len(sides) == 2 and min(map(len, sides)) >= MIN_EVENTS:
-        probes = {stage: _probe_of(model, stage, *sides) for stage in model.cards}
+        probes = {stage: _probe_of(model, stage, *sides) for stage in model.cascade.stages}
     if not model.pseudo_data:
         return Adaptation(probes)
     return Adaptation(probes, Truth(_performance(model, model.samples), _performance(model, model.pseudo_data)))

@@ -1,4 +1,4 @@
-"""Measured events are compared with the simulated background, after the selection that candidates need."""
+"""Measured events are compared with simulated EAS, after the selection that candidates need."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ from gvdnn.evaluation.cascade import candidates_per_reference
 from gvdnn.evaluation.distributions import Distribution
 from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.judged import among
-from gvdnn.evaluation.names import CANDIDATE, MAIN_CLASSES, label_of, logit_of, stage_label
+from gvdnn.evaluation.names import CANDIDATE, MAIN_CLASSES, logit_of, stage_label
 from gvdnn.evaluation.selected import Selected
 from gvdnn.evaluation.separation import CURVE, SampleSize, working_point_cells
 from gvdnn.pipeline.status import Status
-from gvdnn.reports.estimates import THRESHOLD_COLUMNS, draw_band, draw_points
+from gvdnn.reports.estimates import THRESHOLD_COLUMNS, as_number, draw_band, draw_points
 from gvdnn.reports.page import Block, Plot, Table
 from gvdnn.reports.style import GREY, RED, literal, panels
 from gvdnn.samples.classes import EAS, MEASURED
@@ -26,13 +26,14 @@ from gvdnn.statistics.tails import WorkingPoint, excess
 from gvdnn.statistics.thresholds import passes
 
 EXCESS_TICKS = [0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 100, 1000]
+NOISE = "noise"  # the class of triggers on noise alone
 NAMED_RUNS = 24  # of more, the figure shows numbers
 
 
 @dataclass(frozen=True)
 class ExcessPoint:
     suppression: float
-    point: WorkingPoint  # set on the simulated background
+    point: WorkingPoint  # set on the EAS
     data: Proportion
     expected: float  # measured events above the threshold, if Monte Carlo were right
     excess: Estimate
@@ -59,6 +60,7 @@ class Excess:
     eas: SampleSize
     points: list[ExcessPoint]
     curve: list[ExcessPoint]
+    noise_triggers: list[Estimate] | None  # at each of the points, how many the data should have above the threshold
 
 
 @dataclass(frozen=True)
@@ -80,14 +82,13 @@ class ExcessByRun:
 @dataclass(frozen=True)
 class CandidateCount:
     observed: int
-    expected: Estimate  # from the simulated background
+    expected: Estimate  # from the EAS
 
 
 @dataclass(frozen=True)
 class Agreement:
     selection: str
-    reference: str  # Monte Carlo is scaled to have as many events with this selection as the data
-    backgrounds: list[str]  # the classes that make up that Monte Carlo, each at its own rate
+    reference: str  # the EAS are scaled to have as many events with this selection as the data
     distributions: dict[str, dict[str, Distribution]]  # by cut, and then by column
     excess: dict[str, Excess]  # by stage, and for `CANDIDATE`
     reconstructed: list[str] | None = None  # those of the two samples that have the standard reconstruction
@@ -96,7 +97,7 @@ class Agreement:
 
 
 def measure(model: Evaluator) -> Agreement:
-    about = model.common_cut, model.reference_cut, list(model.backgrounds)
+    about = model.common_cut, model.reference_cut
     by_cut = {"common": distributions.measure(model, among(model.samples, *MAIN_CLASSES, MEASURED), "common")}
     if len(pair := among(model.samples, EAS, MEASURED)) < 2:
         return Agreement(*about, by_cut, {})
@@ -108,13 +109,13 @@ def measure(model: Evaluator) -> Agreement:
     if model.last_stage:
         if own := _excess_in(model, model.last_stage, "reaches_last"):
             by_stage[CANDIDATE] = own
-        data, fraction = pair[MEASURED].rows, candidates_per_reference(model.compared_rows(EAS, "status"))
+        data, fraction = pair[MEASURED].rows, candidates_per_reference(pair[EAS].rows)
         count = CandidateCount(int(np.sum(data.status == Status.candidate)), fraction.times(int(data.reference.sum())))
     return Agreement(*about, by_cut, by_stage, reconstructed, runs, count)
 
 
 def _selected(model: Evaluator, name: str, stage: str, flag: str) -> Selected:
-    return Selected.of(model.compared_rows(name, logit_of(stage)), logit_of(stage), flag)
+    return Selected.of(model.samples[name].rows, logit_of(stage), flag)
 
 
 def _excess_in(model: Evaluator, stage: str, flag: str) -> Excess | None:
@@ -124,7 +125,19 @@ def _excess_in(model: Evaluator, stage: str, flag: str) -> Excess | None:
     if not suppressions or not data.reference_fraction:
         return None
     points, curve = ([ExcessPoint.at(one, mc, data) for one in own] for own in (suppressions, mc.placed(CURVE)))
-    return Excess(SampleSize(len(mc), mc.effective, len(model.samples[EAS].rows.weight)), points, curve)
+    size = SampleSize(len(mc), mc.effective, len(model.samples[EAS].rows.weight))
+    return Excess(size, points, curve, _noise_triggers(model, stage, flag, points))
+
+
+def _noise_triggers(model: Evaluator, stage: str, flag: str, points: list[ExcessPoint]) -> list[Estimate] | None:
+    """Estimate the triggers on noise alone that pass each point in the data's live time, which its EAS tell."""
+    rates = model.trigger_rates
+    if NOISE not in rates or not rates.get(EAS):
+        return None
+    eas, data, noise = (model.samples[name].rows for name in (EAS, MEASURED, NOISE))
+    triggers = float(data.reference.sum() / eas.weight[eas.reference].sum()) * rates[NOISE] / rates[EAS]
+    passed = (noise[flag] & passes(noise[logit_of(stage)], row.point.threshold) for row in points)
+    return [Proportion.weighted(which, noise.weight).times(triggers).limit_if_zero() for which in passed]
 
 
 def _by_run(model: Evaluator, stage: str) -> ExcessByRun:
@@ -152,24 +165,18 @@ def blocks(found: Agreement) -> Iterator[Block]:
     cuts, rows = {"common": found.selection, "quality": "the ten quality cuts"}, []
     for cut, by_column in found.distributions.items():
         if by_column:
-            yield distributions.plot(cut, cuts[cut], list(by_column.values()), _described(found.backgrounds))
+            yield distributions.plot(cut, cuts[cut], list(by_column.values()))
         for one in by_column.values():
             if one.kolmogorov is not None:
                 entries = (f"{one.samples[name].entries:,}" for name in (EAS, MEASURED))
                 rows.append((cuts[cut], one.label, f"{one.wasserstein:.4f}", f"{one.kolmogorov:.4f}", *entries))
     caption = (
-        "Distances between the distributions of Monte Carlo and of data. Wasserstein's is between probabilities, as in "
-        "the paper, and changes if logits are rescaled. Compare models by Kolmogorov's, which does not."
+        "Distances between the distributions of EAS and of data. Wasserstein's is between probabilities, as in the "
+        "paper, and changes if logits are rescaled. Compare models by Kolmogorov's, which does not."
     )
-    yield Table(caption, ("after", "quantity", "Wasserstein", "Kolmogorov", "entries in MC", "in data"), rows)
+    yield Table(caption, ("after", "quantity", "Wasserstein", "Kolmogorov", "entries in EAS", "in data"), rows)
     if len(found.reconstructed or ()) == 1:
         yield "The ten quality cuts are not applied: only one of data.eas and data.exp has the standard reconstruction."
-
-
-def _described(backgrounds: list[str]) -> str:
-    if backgrounds == [EAS]:
-        return "MC is the simulated EAS."
-    return f"MC is the sum of these classes, each at its own rate: {', '.join(map(label_of, backgrounds))}."
 
 
 def _excess_blocks(found: Agreement) -> Iterator[Block]:
@@ -177,32 +184,34 @@ def _excess_blocks(found: Agreement) -> Iterator[Block]:
     rows = []
     for panel, (stage, own) in zip(axes, found.excess.items(), strict=True):
         draw_excess(panel, stage, own, color=RED)
-        for row in own.points:
+        for place, row in enumerate(own.points):
             heading = stage_label(stage), f"{row.suppression:,.0f}", *working_point_cells(row.point)
-            in_data = "" if row.point.needed else row.data.as_counts()
-            rows.append((*heading, f"{row.excess:.2f}", in_data, own.eas.basis(row.point)))
             if row.point.needed:
+                rows.append((*heading, "unknown", "", "", own.eas.basis(row.point)))
                 break
+            noise = as_number(own.noise_triggers[place]) if own.noise_triggers else "unknown"
+            rows.append((*heading, f"{row.excess:.2f}", row.data.as_counts(), noise, own.eas.basis(row.point)))
     caption = (
-        f"The excess, which is the number of measured events with {found.selection} above a threshold, divided by the "
-        f"number that Monte Carlo predicts. {_described(found.backgrounds)} It is scaled to have as many events with "
-        f"{found.reference} as the data. Perfect Monte Carlo gives 1, and true neutrinos in the data add to that."
+        f"The excess, which is the number of measured events with {found.selection} above a threshold, divided by that "
+        f"of simulated EAS. The EAS are scaled to have as many events with {found.reference} as the data. Perfect "
+        "Monte Carlo gives 1, and neutrinos or other backgrounds in the data add to that."
     )
     yield Plot("excess", caption, figure)
     caption = (
-        f"The excess of data over Monte Carlo after {found.selection}, at the threshold that gives each suppression in "
-        "Monte Carlo. The last two columns count the selected events that pass."
+        f"The excess of data over simulated EAS after {found.selection}, at the threshold that gives each suppression "
+        "of the EAS. The noise triggers are those that should be among the data that passes, at their simulated rate."
     )
-    yield Table(caption, ("stage", "suppression", *THRESHOLD_COLUMNS, "excess", "data", "MC"), rows)
+    header = ("stage", "suppression", *THRESHOLD_COLUMNS, "excess", "data that passes", "noise triggers", "EAS")
+    yield Table(caption, header, rows)
 
 
 def draw_excess(axes: Axes, stage: str, found: Excess, **style: Any) -> None:
     if found.curve:
         draw_band(axes, [row.suppression for row in found.curve], [row.excess for row in found.curve], **style)
-        axes.set_xscale("log")
-        axes.update_datalim([(1, 1), (100, 1)])  # two decades have ticks to read
+        highest = max(100, 10 ** np.ceil(np.log10(found.curve[-1].suppression)), axes.get_xlim()[1])
+        axes.set(xscale="log", xlim=(1, highest))
     axes.axhline(1, color=GREY, linewidth=1)
-    axes.set(xlabel="suppression in MC", ylabel="excess, data / MC", title=stage_label(stage), yscale="log")
+    axes.set(xlabel="suppression of simulated EAS", ylabel="excess, data / EAS", title=stage_label(stage), yscale="log")
     axes.set_yticks(EXCESS_TICKS, [f"{tick:g}" for tick in EXCESS_TICKS])
     axes.minorticks_off()
     drawn = np.concatenate([line.get_ydata() for line in axes.lines])  # of every model so far
@@ -225,11 +234,11 @@ def _run_blocks(found: ExcessByRun) -> Iterator[Block]:
         else:
             labels = [literal(PurePath(row.name).name[-24:]) for row in rows]
             panel.set_xticks(places, labels, rotation=45, ha="right", fontsize="small")
-    axes[0].set(ylabel="excess, data / MC", title=stage_label(found.stage))
+    axes[0].set(ylabel="excess, data / EAS", title=stage_label(found.stage))
     logit, probability = working_point_cells(found.point)
     at = f"at a suppression of {found.suppression:,.0f} (a logit of {logit}, or a probability of {probability})"
     caption = (
-        f"The excess of data over Monte Carlo in each run and cluster, {at}. All points are compared with the same "
+        f"The excess of data over simulated EAS in each run and cluster, {at}. All points are compared with the same "
         "simulated events, and so share a part of their error. Triangles are upper limits."
     )
     yield Plot("excess_by_run", caption, figure)

@@ -141,7 +141,7 @@ def without_one_hit(model: Evaluator, event: Events) -> HitRemoval:
     removed = np.argsort(-event.hits.logit)[: max(int(PAIR_BUDGET / n_hits**2), 1)]
     copies = Events(event.offsets, event.hits.only(*FEATURES, "string"), event.rows.only("key")).take(0 * removed)
     copies = copies.keep_hits(copies.hit_numbers() != copies.per_hit(removed))
-    verdicts = model.pipeline.judge(prepare(copies), cascade=False)
+    verdicts = model.cascade.judge(prepare(copies), cascade=False)
     lowest = np.fmin.reduce(verdicts.rows[logit_of(model.last_stage)])
     return HitRemoval(n_hits, len(removed), np.sort(removed[verdicts.status != Status.candidate]), lowest)
 

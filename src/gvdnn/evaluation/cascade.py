@@ -105,8 +105,8 @@ def blocks(found: Cascade | None) -> Iterator[Block]:
         return
     if len(found.curve) > 1:
         yield _plot(found)
-    own = ("the model's own", *threshold_cells(found.threshold))
-    rows = _rows(own, found.neutrinos, f"suppressed {found.suppression:,.0f}" if found.eas else "")
+    own = ("own", *threshold_cells(found.threshold))
+    rows = _rows(own, found.neutrinos, f"suppression {found.suppression:,.0f}" if found.eas else "")
     for row in found.at_suppression:
         assert found.eas
         heading = (f"{row.suppression:,.0f}", *working_point_cells(row.point))
@@ -120,7 +120,7 @@ def blocks(found: Cascade | None) -> Iterator[Block]:
         f"have the given suppression. The neutrinos kept are fractions of all triggers, counting either all candidates "
         f"or those with {REFERENCE}. The recall is that of the neutrinos with {REFERENCE}, as in the paper."
     )
-    yield Table(caption, ("suppression", *THRESHOLD_COLUMNS, "class", *kept, "EAS that pass"), rows)
+    yield Table(caption, ("suppression", *THRESHOLD_COLUMNS, "class", *kept, "EAS"), rows)
 
 
 def _rows(heading: tuple[str, ...], neutrinos: dict[str, Kept], eas: str) -> list[tuple[str, ...]]:
@@ -135,6 +135,7 @@ def _rows(heading: tuple[str, ...], neutrinos: dict[str, Kept], eas: str) -> lis
 def _plot(found: Cascade) -> Plot:
     figure, axes = panels(1, len(found.neutrinos), height=3.4)
     suppressions = np.array([row.suppression for row in found.curve])
+    decades = 10 ** np.floor(np.log10(suppressions[0])), 10 ** np.ceil(np.log10(suppressions[-1]))
     for panel, (name, own) in zip(axes, found.neutrinos.items(), strict=True):
         curve, style = [row.neutrinos[name] for row in found.curve], style_of(name)
         draw_band(panel, suppressions, [kept.of_triggers for kept in curve], **style)
@@ -142,7 +143,8 @@ def _plot(found: Cascade) -> Plot:
             style = {"color": GREY, "label": f"only the candidates with {REFERENCE}"}
             draw_band(panel, suppressions, [kept.with_reference for kept in curve], **style)
         panel.axhline(own.of_triggers.value, color=GREY, linestyle="--", linewidth=1.2, label="the model's threshold")
-        panel.set(xscale="log", ylabel=f"fraction of {triggers_of(name)} kept", ylim=(0, None))
+        panel.set(xscale="log", xlim=decades, ylabel=f"fraction of {triggers_of(name)} kept", ylim=(0, None))
+        panel.tick_params(which="minor", labelbottom=False)
     label_grid(figure, x="suppression of EAS by the whole cascade")
     caption = (
         "The fraction of neutrino triggers that become candidates, as the threshold of the last stage rises. "

@@ -77,7 +77,7 @@ def side_by_side(models: dict[str, ModelResults]) -> Iterator[Block]:
         legend_above(figure, columns=3)
         caption = (
             f"The {stage_label(stages[-1])} of each model, on the same events. The left panel has its suppression of "
-            "EAS against its recall of neutrinos, and the right one its excess of data over Monte Carlo."
+            "EAS against its recall of neutrinos, and the right one its excess of data over simulated EAS."
         )
         yield Plot("side_by_side", caption, figure)
     columns = [{figure.name: figure.text for figure in closing_figures(found)} for found in models.values()]

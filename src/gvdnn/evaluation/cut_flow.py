@@ -1,19 +1,19 @@
 """What is left of each sample from the trigger through all stages, and how many events that makes in a day."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.judged import JudgedSample
-from gvdnn.evaluation.names import KNOWN, label_of
+from gvdnn.evaluation.names import label_of
 from gvdnn.pipeline.cascade import MAX_HITS
 from gvdnn.pipeline.status import Status
 from gvdnn.reports.estimates import as_number, percent
 from gvdnn.reports.page import Block, Table
 from gvdnn.reports.results import OR_EMPTY
-from gvdnn.samples.classes import CLASSES, EAS, SIGNALS
+from gvdnn.samples.classes import CLASSES, EAS, MEASURED, SIGNALS
 from gvdnn.statistics.cut_flow import CutFlow, at_the_end, weighted_flow
 from gvdnn.statistics.estimates import Estimate, Proportion
 
@@ -68,8 +68,8 @@ def flow_of(model: Evaluator, sample: JudgedSample) -> CutFlow:
 def expected(passing: dict[str, Proportion], triggers: dict[str, float]) -> Expected:
     """The ends of sums and of the purity are those of their terms taken together, which errs on the wide side."""
     classes = {name: passing[name].times(number).limit_if_zero() for name, number in triggers.items()}
-    signal = _sum(events for name, events in classes.items() if name in SIGNALS)
-    background = _sum(events for name, events in classes.items() if name not in SIGNALS)
+    signal = _sum([events for name, events in classes.items() if name in SIGNALS])
+    background = _sum([events for name, events in classes.items() if name not in SIGNALS])
 
     def purity(neutrinos: float | None, false: float | None) -> float | None:
         return neutrinos / (neutrinos + false) if neutrinos and false else None
@@ -78,9 +78,11 @@ def expected(passing: dict[str, Proportion], triggers: dict[str, float]) -> Expe
     return Expected(triggers, classes, signal, background, Estimate(purity(signal.value, background.value), *ends))
 
 
-def _sum(terms: Iterable[Estimate]) -> Estimate:
+def _sum(terms: Sequence[Estimate]) -> Estimate:
+    """Add up classes. If those with no passing event could outnumber all the others, the sum is only a limit."""
+    unseen = sum(term.high or 0 for term in terms if not term.value)
     value, low, high = np.array([(term.value or 0, term.low, term.high) for term in terms]).sum(axis=0).tolist()
-    return Estimate(value or None, low, high)
+    return Estimate(value, low, high) if value >= unseen else Estimate(None, 0, high)
 
 
 def blocks(found: CutFlows) -> Iterator[Block]:
@@ -89,7 +91,7 @@ def blocks(found: CutFlows) -> Iterator[Block]:
         rows.append((label_of(name), "trigger", f"{at_the_end(flow).total:,}", "", ""))
         for place, (cut, left) in enumerate(flow.items()):
             if place or left.passed < left.total:  # the limit on hits has a row only if it stops an event
-                suppression = "" if name in (*SIGNALS, KNOWN) else left.as_suppression()
+                suppression = left.as_suppression() if name in (EAS, MEASURED) else ""
                 rows.append(("", cut, f"{left.passed:,}", percent(left), suppression))
     header = ("sample", "after", "events", "weighted fraction of triggers", "reduction of triggers")
     caption = "What is left of each sample from the trigger through every stage, at the model's own thresholds."
@@ -111,7 +113,7 @@ def _expected_table(per_day: Expected, in_all: Expected | None, live_days: float
     ]
     rows.append(("all neutrinos", "", *(as_number(period.neutrinos) for period in periods.values())))
     rows.append(("all false candidates", "", *(as_number(period.background) for period in periods.values())))
-    rows.append(("purity", "", *(f"{period.purity:.3%}" for period in periods.values())))
+    rows.append(("purity", "", *(f"{period.purity:.2%}" for period in periods.values())))
     caption = (
         "The events that pass every cut in one cluster, if data behaves like the Monte Carlo of this report. The "
         "purity is the fraction of neutrinos among them. The intervals are statistical, and leave out the uncertainty "

@@ -1,7 +1,8 @@
-"""The distributions of the scores in each sample, and how far those of data are from those of the background."""
+"""The distributions of the scores in each sample, and how far those of data are from those of EAS."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,6 +13,8 @@ from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.judged import JudgedSample
 from gvdnn.evaluation.names import logit_of, stage_label, style_of
 from gvdnn.events.table import Array
+from gvdnn.networks.gate import DISMISSED
+from gvdnn.pipeline.card import Card
 from gvdnn.pipeline.kinds import NOISE_FILTER
 from gvdnn.reports.histograms import draw_measured, draw_ratio, draw_steps, draw_threshold, ratio_panels
 from gvdnn.reports.page import Plot
@@ -35,6 +38,31 @@ class Binned:
 
 
 @dataclass(frozen=True)
+class Step:
+    """A logit at which a small network hands over to a large one, so that the distribution is not smooth there."""
+
+    logit: float
+    reason: str
+
+    @classmethod
+    def of(cls, card: Card) -> Self | None:
+        if card.architecture.gate:
+            reason = (
+                f"The logits of the {stage_label(card.stage)} have a step at {DISMISSED:g}. A small network, the gate, "
+                "scores every event, and those that it dismisses get a logit below that value."
+            )
+            return cls(DISMISSED, reason)
+        if (screen := getattr(card.architecture.embedding, "screen", None)) is None:
+            return None
+        reason = (
+            f"The logits of hits have a step at {screen:g}. A small network, the screen, scores every hit. Only the "
+            f"hits above that logit, a signal probability of {expit(screen):.1%}, go on to attention, which moves "
+            "their scores."
+        )
+        return cls(screen, reason) if card.stage == NOISE_FILTER else None
+
+
+@dataclass(frozen=True)
 class Distribution:
     label: str
     edges: Array
@@ -42,25 +70,23 @@ class Distribution:
     threshold: float | None = None
     wasserstein: float | None = None  # between the probabilities of EAS and data, as in the paper
     kolmogorov: float | None = None
-    screen: float | None = None  # only the hits above this logit are scored by attention
+    step: Step | None = None
 
 
 def measure(model: Evaluator, samples: dict[str, JudgedSample], cut: str) -> dict[str, Distribution]:
     """Return the distribution of each column after the cut `common` or `quality`. Only EAS and data give their hits."""
 
     def of_rows(column: str, samples: dict[str, JudgedSample]) -> dict[str, Weighted]:
-        parts = {name: model.compared_rows(name, column) for name in samples}
-        return {name: (rows[column][rows[cut]], rows.weight[rows[cut]]) for name, rows in parts.items()}
+        return {name: (s.rows[column][s.rows[cut]], s.rows.weight[s.rows[cut]]) for name, s in samples.items()}
 
     found = {}
     for stage, card in model.cards.items():
-        label, threshold = f"logit of the {stage_label(stage)}", card.threshold.logit
+        label, threshold, step = f"logit of the {stage_label(stage)}", card.threshold.logit, Step.of(card)
         if stage in model.event_stages:
-            found[logit_of(stage)] = _distribution(label, of_rows(logit_of(stage), samples), threshold)
+            found[logit_of(stage)] = _distribution(label, of_rows(logit_of(stage), samples), threshold, step)
         elif stage == NOISE_FILTER:
             pair = {name: sample for name, sample in samples.items() if name in (EAS, MEASURED)}
-            screen = getattr(card.architecture.embedding, "screen", None)
-            found[logit_of(stage)] = _distribution("logit of a hit", dict(_hit_logits(pair, cut)), threshold, screen)
+            found[logit_of(stage)] = _distribution("logit of a hit", dict(_hit_logits(pair, cut)), threshold, step)
             found[SIGNAL_HITS] = _distribution("hits that the noise filter keeps", of_rows(SIGNAL_HITS, pair))
     return {column: distribution for column, distribution in found.items() if distribution}
 
@@ -72,7 +98,7 @@ def _hit_logits(samples: dict[str, JudgedSample], cut: str) -> Iterator[tuple[st
 
 
 def _distribution(
-    label: str, samples: dict[str, Weighted], threshold: float | None = None, screen: float | None = None
+    label: str, samples: dict[str, Weighted], threshold: float | None = None, step: Step | None = None
 ) -> Distribution | None:
     """Logits have a threshold, and counts of hits have none. An event with too few hits for a score is left out."""
     usable = {name: np.isfinite(values) & (weights > 0) for name, (values, weights) in samples.items()}
@@ -91,18 +117,17 @@ def _distribution(
         compared = (values if threshold is None else expit(values.astype(float)) for values in (eas, data))
         wasserstein = float(wasserstein_distance(*compared, weights.astype(float)))
         kolmogorov = kolmogorov_distance(eas, data, weights)
-    return Distribution(label, edges, binned, threshold, wasserstein, kolmogorov, screen)
+    return Distribution(label, edges, binned, threshold, wasserstein, kolmogorov, step)
 
 
-def plot(cut: str, described: str, distributions: list[Distribution], background: str) -> Plot:
-    """Draw the distributions after one cut. The sentence `background` says what the data is compared with."""
+def plot(cut: str, described: str, distributions: list[Distribution]) -> Plot:
     figures = "figures 12 and 15" if cut == "common" else "figure 7"
-    caption = f"The model's scores after {described} (the paper's {figures}). Each sample adds up to 1. {background}"
+    caption = f"The model's scores after {described} (the paper's {figures}). Each sample adds up to 1."
     if compared := any(found.kolmogorov is not None for found in distributions):
         figure, pairs = ratio_panels(len(distributions), columns=2)
         caption += (
             " Open triangles are upper limits for bins without measured events. "
-            "Full triangles mark ratios beyond the frame, and bins without simulated events."
+            "Full triangles mark ratios beyond the frame, and bins without EAS."
         )
     else:
         figure, axes = panels(1, len(distributions))
@@ -110,13 +135,9 @@ def plot(cut: str, described: str, distributions: list[Distribution], background
     for (upper, lower), found in zip(pairs, distributions, strict=True):
         _draw(upper, lower, found)
         if compared:
-            lower.set_ylabel("data / MC")
-        if found.screen is not None:
-            caption += (
-                f" The hits' logits have a step at the dotted line, {found.screen:g}. A small network, the screen, "
-                f"scores every hit. Only those above a signal probability of {expit(found.screen):.1%} go on to "
-                "attention, which moves their scores, mostly downwards. The others keep the screen's score."
-            )
+            lower.set_ylabel("data / EAS")
+        if found.step:
+            caption += f" {found.step.reason}"
     legend_above(figure, columns=8, columnspacing=1.2, handlelength=1.4)
     return Plot(f"scores_{cut}", caption, figure)
 
@@ -126,16 +147,14 @@ def _draw(upper: Axes, lower: Axes, found: Distribution) -> None:
     for name, fractions in filled.items():
         if name == MEASURED:
             draw_measured(upper, fractions, **style_of(name))
-        elif name == EAS:
-            draw_steps(upper, fractions, band=True, color=style_of(name)["color"], label="MC background")
         else:
-            draw_steps(upper, fractions, **style_of(name))
+            draw_steps(upper, fractions, band=name == EAS, **style_of(name))
     if found.kolmogorov is not None:
         draw_ratio(lower, filled[MEASURED], filled[EAS], RATIOS)
     if found.threshold is not None:
         draw_threshold({upper, lower}, found.threshold, "the model's threshold")
-    if found.screen is not None:
-        upper.axvline(found.screen, color=GREY, linestyle=":", linewidth=1.2, label="the screen")
+    if found.step:
+        upper.axvline(found.step.logit, color=GREY, linestyle=":", linewidth=1.2, label="step, see the caption")
     shares = np.concatenate([own.share for own in found.samples.values()])
     upper.set(ylabel="fraction in the bin", yscale="log", ylim=(max(shares[shares > 0].min() / 2, 1e-9), 1.5))
     lower.set_xlabel(found.label)

@@ -13,7 +13,7 @@ from gvdnn.events.table import FEATURES, Array, Columns, Events, constant
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, in_cascade_order
 from gvdnn.pipeline.status import Status
-from gvdnn.samples.classes import CLASSES, EAS, EXTRA_BACKGROUNDS, MEASURED
+from gvdnn.samples.classes import CLASSES, MEASURED
 from gvdnn.samples.drawing import sampling_rank
 from gvdnn.statistics.thresholds import passes
 
@@ -29,6 +29,9 @@ class Evaluator:
         self.pipeline, self.settings, self.calibration = pipeline, settings, calibration
         self.cards = {name: stage.card for name, stage in pipeline.stages.items()}
         self.event_stages = [name for name in self.cards if STAGE_KINDS[name].stops_as]  # they cut on events
+        # Other stages, such as the reconstruction, decide no status, so only the topics that need them run them.
+        deciding = {name: own for name, own in pipeline.stages.items() if own.kind.stops_as or name == NOISE_FILTER}
+        self.cascade = Pipeline(deciding or pipeline.stages)
         self.last_stage = pipeline.last_selection.card.stage if pipeline.last_selection else None
         # gvdnn's own stages have their columns in every model, as in predictions.
         stages = in_cascade_order([*STAGE_KINDS.built_in, *self.cards])
@@ -66,22 +69,6 @@ class Evaluator:
         rates = {name: given.get(name, sample.trigger_rate) for name, sample in classes.items()}
         return {name: rate for name, rate in rates.items() if rate is not None}
 
-    @property
-    def backgrounds(self) -> dict[str, float]:
-        """The classes that data is compared with, each with its rate relative to that of the EAS."""
-        rates = self.trigger_rates
-        others = {name: rates[name] / rates[EAS] for name in EXTRA_BACKGROUNDS if name in rates and rates.get(EAS)}
-        return {EAS: 1.0} | others
-
-    def compared_rows(self, name: str, *columns: str) -> Columns:
-        """Return some columns of a sample, with its selections. The EAS are joined by the other `backgrounds`."""
-        parts = []
-        for own, factor in (self.backgrounds if name == EAS else {name: 1.0}).items():
-            rows = self.samples[own].rows
-            rows = rows.only(*columns, "weight", *SELECTIONS).take(rows.common | rows.reference | rows.quality)
-            parts.append(Columns(rows, weight=factor * rows.weight))
-        return Columns.concatenate(parts)
-
     def quoted_selection(self, stage: str) -> Selection:
         """Return the selection at which a stage alone is judged. On filtered hits it is at least the paper's."""
         own = Selection.named(self.cards[stage].selection)
@@ -116,8 +103,8 @@ class Evaluator:
         return passes(events.hits.logit, self.cards[NOISE_FILTER].threshold.logit)
 
     def judge(self, events: Events) -> Events:
-        """Run every stage on every event, and return the events with their scores and the flags of the selections."""
-        verdicts, rows = self.pipeline.judge(events, cascade=False), events.rows
+        """Run the `cascade` on every event, and return the events with their scores and the flags of the selections."""
+        verdicts, rows = self.cascade.judge(events, cascade=False), events.rows
         hits = events.hits.only(*FEATURES, "string", "signal", "t_res", "scan_fit")
         hits.update(logit=verdicts.hits.hit_logit, predicted_t_res=verdicts.hits.hit_t_res)
         events, unknown = Events(events.offsets, hits, rows), np.full(len(events), np.nan, np.float32)

@@ -119,5 +119,5 @@ def _likeness(found: ModelResults, models: list[ModelResults]) -> Headline:
     if not details:
         return Headline(ALIKE, "Unknown", "It takes enough selected events in both data.exp and data.eas.")
     if count := found.agreement.candidates:
-        details.append(f"The data has {count.observed:,} candidates; the background gives {as_number(count.expected)}.")
+        details.append(f"Candidates in the data: {count.observed:,}; EAS alone would give {as_number(count.expected)}.")
     return Headline(ALIKE, f"No: {failed[0]}" if failed else "Within errors", " ".join(details))

@@ -22,22 +22,22 @@ def probe(simulated: Array, measured: Array, weights: Array) -> Estimate:
     weight = torch.tensor(np.concatenate([weights / weights.sum(), np.full(len(measured), 1 / len(measured))])).float()
     logits, place = torch.zeros(len(inputs)), torch.arange(len(inputs))
 
-    def loss(network: torch.nn.Module, which: torch.Tensor) -> torch.Tensor:
-        terms = binary_cross_entropy_with_logits(network(inputs[which])[:, 0], is_data[which].float(), reduction="none")
-        return terms @ weight[which] / weight[which].sum()
+    def loss(network: torch.nn.Module, given: torch.Tensor, labels: torch.Tensor, own: torch.Tensor) -> torch.Tensor:
+        return binary_cross_entropy_with_logits(network(given)[:, 0], labels, reduction="none") @ own / own.sum()
 
     for judged in (place % 2 == 0, place % 2 == 1):
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             network = perceptron((inputs.shape[1], *WIDTHS), torch.nn.ReLU)
-        watched = ~judged & (place // 2 % 5 == 0)  # they say when the fit starts to learn its events by heart
+        watched = ~judged & (place // 2 % 5 == 0)  # they show when the fit starts to overtrain
+        fitting, watching = ((inputs[x], is_data[x].float(), weight[x]) for x in (~judged & ~watched, watched))
         optimizer, best = torch.optim.Adam(network.parameters(), 5e-3), np.inf
         for _ in range(STEPS):
             optimizer.zero_grad()
-            loss(network, ~judged & ~watched).backward()
+            loss(network, *fitting).backward()
             optimizer.step()
             with torch.no_grad():
-                if (current := loss(network, watched).item()) < best:
+                if (current := loss(network, *watching).item()) < best:
                     best, logits[judged] = current, network(inputs[judged])[:, 0]
     return area_under_curve(logits[~is_data].numpy(), logits[is_data].numpy(), weights)
 

@@ -13,7 +13,7 @@ from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.judged import JudgedSample, among
 from gvdnn.evaluation.names import MAIN_CLASSES, label_of, logit_of, selection_flag, stage_label, style_of
 from gvdnn.pipeline.kinds import STAGE_KINDS
-from gvdnn.reports.estimates import THRESHOLD_COLUMNS, as_array, threshold_cells
+from gvdnn.reports.estimates import THRESHOLD_COLUMNS, as_array, percent, threshold_cells
 from gvdnn.reports.page import Block, Plot, Table
 from gvdnn.reports.results import INLINE
 from gvdnn.reports.style import BLUE, GREY, RED, legend_above, panels, say_if_empty
@@ -41,8 +41,7 @@ class SampleSize:
             return point.passing.as_counts()
         if self.effective >= point.needed:
             return "equal scores or large weights leave no such threshold"
-        selected, triggers = (_rounded_up(point.needed / self.effective * n) for n in (self.selected, self.triggers))
-        return f"needs {selected:,} EAS from {triggers:,} triggers"
+        return f"needs {_rounded_up(point.needed / self.effective * self.triggers):,} triggers"
 
 
 @dataclass(frozen=True)
@@ -167,7 +166,7 @@ def _tables(stages: dict[str, Separation]) -> Iterator[Table]:
         heading = [label, found.selection, *threshold_cells(found.threshold)]
         for name, passing in found.own_threshold.items():
             if passing.total:
-                text = str(passing) if name in (*SIGNALS, NEUTRINOS) else f"suppressed {passing.as_suppression()}"
+                text = f"suppressed {passing.as_suppression()}" if name == EAS else percent(passing)
                 own.append((*heading, label_of(name), text, passing.as_counts()))
                 heading = [""] * len(heading)
         for row in found.at_suppression:

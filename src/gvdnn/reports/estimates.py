@@ -53,7 +53,9 @@ def draw_points(axes: Axes, x: ArrayLike, estimates: Sequence[Estimate], **style
     line = axes.errorbar(x, value, np.abs([value - low, high - value]), **defaults | style).lines[0]
     if limits := [place for place, one in enumerate(estimates) if one.value is None and one.high is not None]:
         highs = np.array([estimates[place].high for place in limits])
-        axes.plot(np.asarray(x)[limits], highs, "v", color=line.get_color(), fillstyle="none", markeredgewidth=0.6)
+        widths = np.asarray(style["xerr"])[:, limits] if "xerr" in style else None
+        marks: dict[str, Any] = {"fmt": "v", "fillstyle": "none", "markeredgewidth": 0.6, "elinewidth": 0.6}
+        axes.errorbar(np.asarray(x)[limits], highs, xerr=widths, color=line.get_color(), **marks)
 
 
 def draw_bins(axes: Axes, edges: Array, estimates: Sequence[Estimate], **style: Any) -> None:

@@ -6,9 +6,9 @@ defaults:
   - logger: wandb
   - _self_
 
-model: pretrained  # the bulk of its scores checks the result; the fit itself needs no network, so null will do
-seed: 0  # of the simulator
-device: auto  # or cpu, cuda, cuda:1
+model: pretrained  # the model whose scores check the result; the fit itself needs no network, so null will do
+seed: 0  # the seed of the simulator
+device: auto  # where the model runs: auto, cpu, cuda or cuda:1
 allow_unfamiliar: false  # true takes events that are plainly unlike those that the model was trained on
 
 data:
@@ -20,4 +20,4 @@ data:
 
 hydra:
   help:
-    header: "gvdnn calibrate: fit how data.exp differs from data.eas, and write <output>/calibration.json."
+    header: "gvdnn calibrate: tune the Monte Carlo to measured events, and write <output>/calibration.json."

@@ -12,10 +12,13 @@ def check(config: Config, output: Path) -> None:
         check_anais(config, output)
     else:
         refuse_unused(config, "check", ["anais"], "with Baikal-GVD's files; format=anais asks for ANAIS-112's")
+        from gvdnn.checking.settings import Checking
+
+        checking = Checking.parse({key: value for key, value in config.items() if key != "anais"})
         with heavy_imports():
             from gvdnn.checking.job import check_files
 
-        check_files({key: value for key, value in config.items() if key != "anais"}, output)
+        check_files(checking, output)
 
 
 def main() -> None:

@@ -90,7 +90,7 @@ def test_what_monte_carlo_lacks_the_truth_for_is_left_out_and_what_is_left_over_
 
 
 def test_too_few_events_are_refused_by_the_name_of_their_file(tmp_path):
-    with pytest.raises(UserError, match=r"data\.parquet: only 0 of 3 events in data\.exp light 8 modules"):
+    with pytest.raises(UserError, match=r"data\.parquet: only 0 of 3 events in data\.exp have 8 modules"):
         calibrate(tmp_path, showers(11), prepare(random_events([0, 1, 40])))
     assert not (tmp_path / "out").exists()
 

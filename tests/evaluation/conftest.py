@@ -15,15 +15,22 @@ from gvdnn.io.parquet import write_events
 SMALL = ("sizes.fits=15", "sheets=1", "candidates=5", "suppressions=[3,10,40,1e6]", "run_suppression=3")
 
 
+def letting_through(count, logits):
+    return float(np.sort(logits)[-count - 1 :][:2].mean())
+
+
 @pytest.fixture(scope="session")
 def pipeline():
     """The shipped model with a wide selection, and thresholds that give false candidates in a small sample."""
-    stages = Pipeline.load("pretrained").stages
-    for name, logit in (("eas_suppression", -1.5), ("nu_selection", -1.0)):
+    shipped, eas = Pipeline.load("pretrained"), simulated("eas", 2000)
+    rows, stages = shipped.judge(eas, cascade=False).rows, shipped.stages
+    first = letting_through(200, rows.eas_logit)
+    last = letting_through(15, rows.nu_logit[(rows.eas_logit > first) & (rows.n_signal_hits >= 5)])
+    for name, logit in (("eas_suppression", first), ("nu_selection", last)):
         card = stages[name].card
         edits = {"threshold": card.threshold.model_copy(update={"logit": logit}), "measured_at": None}
         if name == "nu_selection":
-            edits |= {"selection": "h5s1", "metrics": {"domain_classifier": {"auc": 0.512}}}
+            edits |= {"selection": "h5s1", "metrics": {"domain_classifier": {"auc": 0.512}}, "performance": None}
         stages[name] = replace(stages[name], card=card.model_copy(update=edits))
     return Pipeline(stages)
 

@@ -98,8 +98,9 @@ def test_a_users_own_stages_are_evaluated_with_the_others(pipeline, files, evalu
     found = results.models["model"]
     assert list(found.separation) == ["eas_suppression", "nu_selection", "veto"]
     assert found.separation["veto"].by_energy["nu_cosm"].edges[0] >= 100  # the true energy, and no logit
-    left = found.cut_flow.flows["nu_cosm"]["neutrino selection, own veto"].passed
-    assert 0 < left <= found.separation["veto"].own_threshold["nu_cosm"].passed
+    left, kept = found.cut_flow.flows["nu_cosm"]["neutrino selection, own veto"], found.cascade.neutrinos["nu_cosm"]
+    assert left == kept.of_triggers
+    assert 0 < kept.recall.passed <= found.separation["veto"].own_threshold["nu_cosm"].passed
     assert found.candidates.measured[0].logits.keys() == {"eas_logit", "nu_logit", "veto"}
     assert "veto_profiles" in plots(page(results))
 

@@ -148,10 +148,10 @@ class HalvedStage(Stage):
         return scores
 
 
-def test_halving_all_logits_changes_no_comparison(results, pipeline, files, evaluated):
-    stages = {}
-    for name, stage in pipeline.stages.items():
-        threshold = stage.card.threshold
+def test_halving_the_events_logits_changes_no_comparison(results, pipeline, files, evaluated):
+    stages = dict(pipeline.stages)
+    for name in ("eas_suppression", "nu_selection"):  # the hits' logits are an input of the last stage
+        stage, threshold = stages[name], stages[name].card.threshold
         card = stage.card.model_copy(update={"threshold": threshold.model_copy(update={"logit": threshold.logit / 2})})
         stages[name] = HalvedStage(card, stage.network, stage.seen)
     halved = evaluated(Pipeline(stages), *files.keys, "exposure.rates_hz.nu_cosm=1e-3").models["model"]

@@ -1,7 +1,6 @@
 """An evaluation that was stopped goes on where it was, and gives the same result."""
 
 import json
-import os
 import pickle
 
 import pytest
@@ -55,7 +54,7 @@ def test_a_job_that_is_stopped_twice_judges_no_saved_chunk_again_and_gives_the_s
     assert len(attempt("whole")) == 5
     resumed, whole = (json.loads((tmp_path / name / "metrics.json").read_bytes()) for name in ("resumed", "whole"))
     assert resumed | {"provenance": None} == whole | {"provenance": None}
-    assert sorted(os.listdir("resumed")) == sorted(os.listdir("whole"))
+    assert {path.name for path in tmp_path.glob("resumed/_*")} == {"_run.json"}
     with pytest.raises(UserError, match="already exists"):
         attempt("resumed")
 

@@ -3,41 +3,32 @@
 from pathlib import Path
 
 from gvdnn.checking.report import Report
+from gvdnn.checking.settings import Checking
 from gvdnn.checking.survey import OTHER_CONVENTIONS, Survey
-from gvdnn.core.config import Config
 from gvdnn.core.console import progress
 from gvdnn.core.errors import UserError, collecting_failures, raise_for
 from gvdnn.events.conventions import Conventions
 from gvdnn.events.detector import Detector
 from gvdnn.events.health import Finding
 from gvdnn.events.table import Events
-from gvdnn.io.part import Part
-from gvdnn.io.settings import Reading
+from gvdnn.io.part import Part, SeenParts
 from gvdnn.pipeline.folder import conventions_of, read_cards
 
 
-class Checking(Reading):
-    input: str | list[str]
-    model: Path | None
-    allow_unfamiliar: bool
-
-
-def check_files(config: Config, output: Path) -> None:
-    checking = Checking.parse(config)
+def check_files(checking: Checking, output: Path) -> None:
     reader = checking.reader()
     conventions, compared_with = _expected(checking.model, reader.detector)
     listing = reader.find(checking.input)
-    failures, parts = list(listing.failures), dict[str, Part]()
+    failures, parts, seen = list(listing.failures), list[Part](), SeenParts()
     for source in listing.sources:
         with collecting_failures(failures):
-            for part in reader.parts_of(source):
-                parts.setdefault(part.identity, part)
+            parts += [part for part in reader.parts_of(source) if seen.is_new(part.identity, part.name)]
     if not failures:  # an exclusion may be meant for a file that cannot be read
-        reader.refuse_unmatchable(list(parts.values()))
+        reader.refuse_unmatchable(parts)
 
     survey, matched = Survey(reader.detector, conventions), set[str]()
     with progress("checking") as bar:
-        for number, part in enumerate(parts.values(), 1):
+        for number, part in enumerate(parts, 1):
             bar.set_postfix_str(f"part {number} of {len(parts)}", refresh=False)
             survey.start(part)
             with collecting_failures(failures):

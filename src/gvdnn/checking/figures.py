@@ -32,15 +32,15 @@ def _overview(runs: Sequence[Run], alarmed: set[str]) -> Plot:
         levels["rate of triggers, Hz"] = np.array([run.rate for run in runs], float)
     figure, (counts, *by_run) = panels(1, 1 + len(levels), height=3)
     draw_steps(counts, from_bins(np.arange(MOST_HITS + 2) - 0.5, np.sum([run.hit_counts for run in runs], axis=0)))
-    counts.set(xlabel=f"hits in an event ({MOST_HITS} or more in the last bin)", ylabel="events", yscale="log")
+    counts.set(xlabel="hits in an event", ylabel="events", yscale="log")
     colours = [RED if run.name in alarmed else BLUE for run in runs]
     for axes, (label, values) in zip(by_run, levels.items(), strict=True):
         axes.scatter(np.arange(1, len(runs) + 1), values, c=colours)
         axes.set(xlabel="run, in the table's order", ylabel=label, ylim=(0, 1.15 * max(1, np.nanmax(values))))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     caption = (
-        "The number of hits in the events of all runs, and beside it one point for each run. Runs with an alarm are "
-        "red. A run has a rate only if its events have time stamps."
+        f"The number of hits in the events of all runs, with {MOST_HITS} or more in the last bin. Beside it is a point "
+        "for each run, which is red if the run has an alarm. A run has a rate only if its events have time stamps."
     )
     return Plot("runs", caption, figure)
 

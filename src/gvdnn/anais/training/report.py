@@ -211,7 +211,7 @@ def _features(study: Study) -> Section:
     )
     caption = (
         "The classifier's features in the training events, and in the background at the same energies. A feature "
-        "without a unit is a ratio or a logarithm of one. The outer bins also hold the values beyond them."
+        "without a unit is dimensionless. The outer bins also hold the values beyond them."
     )
     against_energy = (
         "Three features against energy, for all events of each sample. P1 is the fraction of the charge that comes "

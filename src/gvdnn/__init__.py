@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gvdnn.api import configure, run
+    from gvdnn.catalogue.alerts import alert
     from gvdnn.core.errors import UserError
     from gvdnn.evaluation.one_event import display
     from gvdnn.io.arrays import iterate, read
     from gvdnn.pipeline.cascade import Pipeline
 
-__all__ = ["Pipeline", "UserError", "configure", "display", "iterate", "read", "run"]
+__all__ = ["Pipeline", "UserError", "alert", "configure", "display", "iterate", "read", "run"]
 
 _HOMES = {
     "Pipeline": "pipeline.cascade",
@@ -21,6 +22,7 @@ _HOMES = {
     "read": "io.arrays",
     "iterate": "io.arrays",
     "display": "evaluation.one_event",
+    "alert": "catalogue.alerts",
     "configure": "api",
     "run": "api",
 }

@@ -1,4 +1,4 @@
-"""The best candidates as a table for a spreadsheet."""
+"""Candidates as a table for a spreadsheet."""
 
 from pathlib import Path
 
@@ -11,11 +11,16 @@ CANDIDATES_FILE = "_candidates.csv"
 
 
 def write_candidates(candidates: pa.Table, path: Path) -> None:
+    """Write predictions with their time stamps as dates, since a spreadsheet would round 19 digits."""
     table = candidates.to_pandas(types_mapper=pd.ArrowDtype)
-    # A spreadsheet would round 19 digits, and would run a name that starts like a formula.
     times = pd.to_datetime(table.pop("time_ns").astype("Int64"), unit="ns", utc=True)
     table.insert(table.columns.get_loc("run") + 1, "time", times)
-    for name in ("source", "event_id"):
-        table[name] = table[name].str.replace(r"^([=+\-@\t\r]|\d{16,}$)", r"'\1", regex=True)
+    write_for_spreadsheet(table, path)
+
+
+def write_for_spreadsheet(table: pd.DataFrame, path: Path) -> None:
+    """Write CSV. Text that a spreadsheet would run as a formula, or round as a number, gets a leading `'`."""
+    names = table.columns.intersection(["source", "event_id", "folder"])
+    escaped = {name: table[name].str.replace(r"^([=+\-@\t\r]|\d{16,}$)", r"'\1", regex=True) for name in names}
     with atomic(path) as partial:
-        table.to_csv(partial, index=False, encoding="utf-8-sig")
+        table.assign(**escaped).to_csv(partial, index=False, encoding="utf-8-sig")

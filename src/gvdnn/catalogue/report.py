@@ -1,0 +1,133 @@
+"""The catalogue's page."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from gvdnn.catalogue.catalogue import Catalogue
+from gvdnn.catalogue.cells import LABELS, UNKNOWN, cells_of
+from gvdnn.catalogue.columns import as_utc
+from gvdnn.catalogue.cuts import RECONSTRUCTION
+from gvdnn.catalogue.exposure import RUN
+from gvdnn.catalogue.figures import area_plot, live_time_plot, zenith_plot
+from gvdnn.catalogue.sky_map import sky_map
+from gvdnn.catalogue.spot import FEWEST, SCRAMBLES, WIDEST, Spot
+from gvdnn.pipeline.performance import Performance
+from gvdnn.reports.estimates import as_number
+from gvdnn.reports.page import Block, Headline, Page, Section, Table, provenance_of
+from gvdnn.reports.style import styled
+from gvdnn.reports.terms import terms
+from gvdnn.statistics.estimates import Estimate, total_of
+
+BEST = 20  # rows of the table of candidates
+MOST_RUNS = 1000  # rows of the table of runs
+SHOWN = ("name", "ra", "dec", "radius", "energy", "score", "false", "chance", "flags")
+ENERGIES = {"muon_energy": "the muon's on entering the cluster", "energy": "the primary particle's"}
+TERMS = {
+    "False a day": "the 95% upper limit on the background events a day in one cluster that score at least as high.",
+    "Chance of a neutrino": "the fraction of neutrinos, mostly atmospheric, among events that score at least as high.",
+}
+
+
+@styled()
+def page_of(catalogue: Catalogue, sheets: Sequence[Block], output: Path) -> Page:
+    runs = catalogue.runs()
+    names = ["effective_area"] if len(catalogue.cuts) == 1 else [f"effective_area_{cut.name}" for cut in catalogue.cuts]
+    sections = [
+        Section("Sky", [_sky(catalogue)]),
+        Section("Best candidates", [_best(catalogue)]),
+        Section("Zenith", [zenith_plot(catalogue)]),
+        Section("Live time", [live_time_plot(catalogue, runs), _runs(catalogue, runs)]),
+        Section("Effective area", list(map(area_plot, catalogue.cuts, names))),
+        Section("Sheets", sheets),
+    ]
+    folders = [f"{folder.path} (model {cut.name})" for cut in catalogue.cuts for folder in cut.folders]
+    return Page(
+        "Neutrino candidates",
+        [section for section in sections if section.blocks],
+        headlines=[_count(catalogue), _expectation(catalogue), _spot(catalogue.spot)],
+        notices=catalogue.notices,
+        provenance={"Predictions": folders, **provenance_of(output)},
+        terms=terms("Logit", "nu_atm, nu_cosm") | TERMS,
+        simulated=catalogue.is_simulated,
+    )
+
+
+def _count(catalogue: Catalogue) -> Headline:
+    events, days = catalogue.candidates, catalogue.exposure.cluster_days
+    details = [f"They are among {catalogue.exposure.n_triggers:,} triggers"]
+    details[0] += f", in {as_number(days)} days of live time summed over the clusters." if days else "."
+    if thresholds := [f"{cut.threshold:.2f}" for cut in catalogue.cuts if cut.threshold is not None]:
+        details.append(f"The threshold is a logit of {' or '.join(dict.fromkeys(thresholds))}.")
+    n_joined, n_flagged = (events["n_clusters"] > 1).sum(), catalogue.is_flagged.sum()
+    details.append(f"{n_joined:,} triggered several clusters, and {n_flagged:,} are flagged.")
+    return Headline("How many candidates are there?", f"{len(events):,}", " ".join(details))
+
+
+def _expectation(catalogue: Catalogue) -> Headline:
+    question = "How many does Monte Carlo expect?"
+    totals: list[Estimate | None] = []
+    for per_day in (Performance.neutrinos_per_day, Performance.background_per_day):
+        counts = []
+        for cut in catalogue.cuts:
+            days = catalogue.exposures[cut.name].cluster_days
+            if (
+                cut.performance
+                and cut.threshold is not None
+                and days
+                and (rate := per_day(cut.performance, cut.threshold))
+            ):
+                counts.append(rate.times(days))
+        totals.append(total_of(counts).limit_if_zero() if len(counts) == len(catalogue.cuts) else None)
+    neutrinos, false = totals
+    if not (neutrinos or false):
+        return Headline(question, "Unknown", "That needs the live time, and the rates that gvdnn threshold measures.")
+    answer = f"{as_number(neutrinos.value or 0)} neutrinos" if neutrinos else "Neutrinos: unknown"
+    return Headline(question, answer, f"False candidates: {as_number(false) if false else 'unknown'}.")
+
+
+def _spot(spot: Spot | None) -> Headline:
+    question = "Where on the sky are they densest?"
+    if not spot:
+        detail = f"Fewer than {FEWEST} candidates have a sky position with a 90% radius under {WIDEST:g} spot_radius."
+        return Headline(question, "Unknown", detail)
+    n_as_full = round(spot.p_value * (SCRAMBLES + 1)) - 1
+    detail = (
+        f"{spot.n_candidates:,} of the {spot.n_used:,} candidates that point well lie within {spot.radius:g} degrees. "
+        f"With shuffled times the fullest circle typically has {spot.n_by_chance:.0f}, and {n_as_full} of {SCRAMBLES} "
+        "such skies have as many."
+    )
+    return Headline(question, f"RA {spot.ra:.1f}°, dec {spot.dec:+.1f}°", detail)
+
+
+def _sky(catalogue: Catalogue) -> Block:
+    placed = catalogue.candidates[catalogue.candidates["ra"].notna()]
+    if not (len(placed) and catalogue.detector.site):
+        return "No candidate has a sky position, which needs a direction, a time stamp and the detector's site."
+    return sky_map(placed, catalogue.is_flagged, catalogue.detector.site, catalogue.spot)
+
+
+def _best(catalogue: Catalogue) -> Block:
+    if not (rows := cells_of(catalogue.ranked().head(BEST), catalogue.detector.site)):
+        return "There are no candidates."
+    caption = f"The {len(rows)} candidates with the highest scores. All are in candidates.csv. A name is a time in UTC."
+    cards = [folder.cards[RECONSTRUCTION] for folder in catalogue.folders if RECONSTRUCTION in (folder.cards or ())]
+    if energies := sorted({str(card.trained_on.settings.get("energy")) for card in cards}):
+        meanings = [ENERGIES.get(energy, f"the Monte Carlo's {energy}") for energy in energies]
+        caption += f" The energy is {' or '.join(meanings)}, with its 68% error."
+    return Table(caption, [LABELS[key] for key in SHOWN], [[row[key] for key in SHOWN] for row in rows])
+
+
+def _runs(catalogue: Catalogue, runs: pd.DataFrame) -> Table:
+    caption = "The runs" if len(runs) <= MOST_RUNS else f"The first {MOST_RUNS:,} runs; all are in runs.csv"
+    runs = runs.head(MOST_RUNS)
+    columns = {
+        **{name: runs[name] for name in RUN},
+        "start, UTC": as_utc(runs["start"], catalogue.detector.site).dt.strftime("%Y-%m-%d %H:%M:%S"),
+        "live time, s": runs["live_time"].map("{:,.0f}".format, na_action="ignore"),
+        **{name: runs[name].map("{:,}".format) for name in ("triggers", "candidates")},
+    }
+    return Table(
+        caption, list(columns), pd.DataFrame(columns).astype(object).fillna(UNKNOWN).values.tolist(), folded=True
+    )

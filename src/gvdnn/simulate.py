@@ -31,18 +31,22 @@ def simulate(config: Config, output: Path) -> None:
 
 def _simulate_telescope(config: Config, output: Path) -> None:
     from gvdnn.events.detector import Detector
-    from gvdnn.io.parquet import write_events
-    from gvdnn.simulation.observation import Observation, Observer
-    from gvdnn.simulation.samples import each_chunk
-    from gvdnn.simulation.settings import Simulation
-    from gvdnn.simulation.simulator import Chunk, Simulator, without_truth
+    from gvdnn.simulation.settings import Observation, Simulation, Size
 
     sample, detector = config["sample"], Detector.named(config["detector"])
+    size = Size.parse({key: config[key] for key in Size.model_fields})
     simulation = Simulation.parse(config["simulation"], "simulation")
-    simulator, observer = Simulator(sample, detector, simulation), None
-    if config["observation"]["start"] is not None:
-        observer = Observer(Observation.parse(config["observation"], "observation"), detector, simulation)
-    metadata = {"gvdnn.simulated": sample, "gvdnn.detector": detector.name, "gvdnn.seed": str(config["seed"])}
+    has_runs = config["observation"]["start"] is not None
+    observation = Observation.parse(config["observation"], "observation") if has_runs else None
+
+    from gvdnn.io.parquet import write_events  # these are slow to import, so the settings come first
+    from gvdnn.simulation.observation import Observer
+    from gvdnn.simulation.samples import each_chunk
+    from gvdnn.simulation.simulator import Chunk, Simulator, without_truth
+
+    simulator = Simulator(sample, detector, simulation)
+    observer = Observer(observation, detector, simulation) if observation else None
+    metadata = {"gvdnn.simulated": sample, "gvdnn.detector": detector.name, "gvdnn.seed": str(size.seed)}
 
     def write(chunk: Chunk) -> tuple[float, float, int]:
         """Return the sum of the weights, the live time, and the number of neutrinos from the source."""
@@ -58,14 +62,14 @@ def _simulate_telescope(config: Config, output: Path) -> None:
         write_events(events, output / name, metadata)
         return float(rows.weight.sum(dtype=float)), float(rows.live_time.sum()), n_from_source
 
-    chunks = each_chunk(write, config["events"], config["seed"], f"simulating {sample}")
+    chunks = each_chunk(write, size.events, size.seed, f"simulating {sample}")
     weight, live_time, n_from_source = map(sum, zip(*chunks, strict=True))
-    say(f"{int(config['events']):,} simulated {sample} events are in {output}")
+    say(f"{size.events:,} simulated {sample} events are in {output}")
     if math.isfinite(live_time):
         rate = f"{weight / live_time:.3g} triggers a second, or {86_400 * weight / live_time:.3g} a day"
         say(f"They stand for {live_time / 86_400:.3g} days of one cluster's live time: {rate}.")
         record_facts(output, live_time=live_time, rate=weight / live_time)
-    if config["observation"]["source"]["share"]:
+    if observation and observation.source.share:
         say(f"{n_from_source:,} of them are neutrinos from the source, which gives some while it is below the horizon.")
     if sample == "exp":
         say(f"The same events with their truth are in {output / TRUTH}")

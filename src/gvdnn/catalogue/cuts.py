@@ -21,6 +21,7 @@ from gvdnn.pipeline.status import Status
 from gvdnn.scoring.kept import MODEL
 from gvdnn.statistics.thresholds import passes
 
+# The stages are named here, since the table of their kinds needs torch.
 LAST = "nu_selection"
 EARLIER = ("eas_suppression", "noise_filter")
 RECONSTRUCTION = "reconstruction"

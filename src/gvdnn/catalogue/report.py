@@ -14,6 +14,7 @@ from gvdnn.catalogue.figures import area_plot, live_time_plot, zenith_plot
 from gvdnn.catalogue.sky_map import sky_map
 from gvdnn.catalogue.spot import FEWEST, SCRAMBLES, WIDEST, Spot
 from gvdnn.pipeline.performance import Performance
+from gvdnn.reconstruction.accuracy import ENERGIES
 from gvdnn.reports.estimates import as_number
 from gvdnn.reports.page import Block, Headline, Page, Section, Table, provenance_of
 from gvdnn.reports.style import styled
@@ -23,7 +24,6 @@ from gvdnn.statistics.estimates import Estimate, total_of
 BEST = 20  # rows of the table of candidates
 MOST_RUNS = 1000  # rows of the table of runs
 SHOWN = ("name", "ra", "dec", "radius", "energy", "score", "false", "chance", "flags")
-ENERGIES = {"muon_energy": "the muon's on entering the cluster", "energy": "the primary particle's"}
 TERMS = {
     "False a day": "the 95% upper limit on the background events a day in one cluster that score at least as high.",
     "Chance of a neutrino": "the fraction of neutrinos, mostly atmospheric, among events that score at least as high.",
@@ -113,9 +113,8 @@ def _best(catalogue: Catalogue) -> Block:
         return "There are no candidates."
     caption = f"The {len(rows)} candidates with the highest scores. All are in candidates.csv. A name is a time in UTC."
     cards = [folder.cards[RECONSTRUCTION] for folder in catalogue.folders if RECONSTRUCTION in (folder.cards or ())]
-    if energies := sorted({str(card.trained_on.settings.get("energy")) for card in cards}):
-        meanings = [ENERGIES.get(energy, f"the Monte Carlo's {energy}") for energy in energies]
-        caption += f" The energy is {' or '.join(meanings)}, with its 68% error."
+    if energies := sorted({card.trained_on.settings["energy"] for card in cards}):
+        caption += f" The model estimates {' or '.join(ENERGIES[name] for name in energies)}, with a 68% error."
     return Table(caption, [LABELS[key] for key in SHOWN], [[row[key] for key in SHOWN] for row in rows])
 
 

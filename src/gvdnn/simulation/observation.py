@@ -1,55 +1,23 @@
 """Pseudo-data as a telescope takes it: in runs with time stamps, and with a point source on the sky."""
 
-from datetime import UTC, datetime
-from typing import Self
-
 import numpy as np
 from numpy.random import SFC64, Generator, SeedSequence
-from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from gvdnn.core.errors import UserError
-from gvdnn.core.settings import Settings, Share
 from gvdnn.events.detector import Detector
 from gvdnn.events.prepare import prepare
-from gvdnn.events.sky import SECOND, from_sky, is_date
+from gvdnn.events.sky import SECOND, from_sky
 from gvdnn.events.table import Array, Events, constant
 from gvdnn.simulation.apparatus import Apparatus
 from gvdnn.simulation.kernels import Records
 from gvdnn.simulation.muons import Losses
 from gvdnn.simulation.neutrinos import NeutrinoFlux
 from gvdnn.simulation.pseudo_data import distorted
-from gvdnn.simulation.settings import Neutrinos, Simulation
+from gvdnn.simulation.settings import Neutrinos, Observation, Simulation
 from gvdnn.simulation.simulator import Chunk, finished
 from gvdnn.simulation.tracks import Tracks
 
 HOUR = 3600 * SECOND
-
-
-class PointSource(Settings):
-    ra: float | None = Field(ge=0, le=360)
-    dec: float | None = Field(ge=-90, le=90)
-    share: Share
-
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        if len({self.ra is None, self.dec is None, not self.share}) > 1:
-            raise ValueError("a source needs all of ra, dec and share")
-        return self
-
-
-class Observation(Settings):
-    start: datetime
-    hours_apart: float = Field(gt=0, le=10_000)
-    cluster: NonNegativeInt
-    first_run: NonNegativeInt
-    source: PointSource
-
-    @field_validator("start")
-    @classmethod
-    def _in_utc(cls, start: datetime) -> datetime:
-        if not is_date(np.array((start := start.replace(tzinfo=start.tzinfo or UTC)).timestamp() * SECOND)):
-            raise ValueError("must be a date from 1980 to 2099, such as 2020-06-01")
-        return start
 
 
 class Observer:

@@ -1,12 +1,14 @@
 """What the simulator sends through the detector. `conf/simulation/default.yaml` gives each field's unit and meaning."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from gvdnn.core.settings import Settings, Share
 from gvdnn.events.detector import Ordered, Spectrum
 from gvdnn.events.distortions import Distortions
+from gvdnn.events.sky import DATES, SECOND
 
 Zenith = Annotated[float, Field(ge=0, le=180)]
 Downward = Annotated[float, Field(ge=90, le=180)]
@@ -83,6 +85,34 @@ class PseudoData(Settings):
     def shares(self) -> dict[str, float]:
         named = {"noise": self.noise_share, "nu_atm": self.nu_atm_share, "nu_cosm": self.nu_cosm_share}
         return {name: share for name, share in (named | {"eas": 1 - sum(named.values())}).items() if share > 1e-12}
+
+
+class PointSource(Settings):
+    ra: float | None = Field(ge=0, le=360)
+    dec: float | None = Field(ge=-90, le=90)
+    share: Share
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if len({self.ra is None, self.dec is None, not self.share}) > 1:
+            raise ValueError("a source needs all of ra, dec and share")
+        return self
+
+
+class Observation(Settings):
+    start: datetime
+    hours_apart: float = Field(gt=0, le=10_000)
+    cluster: NonNegativeInt
+    first_run: NonNegativeInt
+    source: PointSource
+
+    @field_validator("start")
+    @classmethod
+    def _in_utc(cls, start: datetime) -> datetime:
+        start = start.replace(tzinfo=start.tzinfo or UTC)
+        if not DATES[0] <= start.timestamp() * SECOND < DATES[1]:
+            raise ValueError("must be a date from 1980 to 2099, such as 2020-06-01")
+        return start
 
 
 class Size(Settings):

@@ -1,6 +1,7 @@
 """The table of samples, and one chunk of one sample as a pure function of a seed and the chunk's number."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -77,13 +78,20 @@ class Simulator:
     """It makes the chunks of one sample. Threads can share it."""
 
     def __init__(self, sample: str, detector: Detector, simulation: Simulation) -> None:
-        self._generator = _kind(sample).generator(simulation, Apparatus.of(detector, simulation))
+        self._generator = _generator(sample, detector.model_dump_json(), simulation.model_dump_json())
         self._number = SAMPLES.index(sample)
 
     def __call__(self, chunk: Chunk) -> Events:
         """Return prepared events with their truth, pseudo-data too."""
         rng = Generator(SFC64(SeedSequence(chunk.seed, spawn_key=(self._number, chunk.number, chunk.size))))
         return finished(self._generator(chunk.size, rng))
+
+
+@lru_cache(maxsize=8)
+def _generator(sample: str, detector_json: str, simulation_json: str) -> EventGenerator:
+    """Build a sample's generator, or reuse it: the table of the EAS flux takes half a second."""
+    simulation = Simulation.model_validate_json(simulation_json)
+    return _kind(sample).generator(simulation, Apparatus.of(Detector.model_validate_json(detector_json), simulation))
 
 
 def finished(events: Events) -> Events:

@@ -99,7 +99,10 @@ def test_live_time_leaves_out_gaps_and_excluded_runs_and_counts_a_copy_once():
 
 def test_a_newer_threshold_applies_to_stored_scores():
     undirected = triggers([100], nu_logit=1, zenith=np.nan)
-    write_folder("a", [DAY, undirected, triggers([200, 300], nu_logit=[3, 5]), triggers([400], nu_logit=9, status="eas_suppressed")])
+    write_folder(
+        "a",
+        [DAY, undirected, triggers([200, 300], nu_logit=[3, 5]), triggers([400], nu_logit=9, status="eas_suppressed")],
+    )
     write_model(Path("tight"), threshold=5, measured=performance(eas=measured(20, (400, 100, 0, 0))))
     assert catalogue("input=a").candidates.nu_logit.tolist() == [3, 5]
     (event,) = catalogue("input=a", "model=tight").candidates.itertuples()
@@ -152,7 +155,9 @@ def test_flashes_are_flagged_and_independent_candidates_are_not():
     random, positions = np.random.default_rng(0), BAIKAL.geometry.positions()
 
     def at(seconds, modules):
-        return triggers(seconds, nu_logit=6, **{f"brightest_{axis}": positions[modules, n] for n, axis in enumerate("xyz")})
+        return triggers(
+            seconds, nu_logit=6, **{f"brightest_{axis}": positions[modules, n] for n, axis in enumerate("xyz")}
+        )
 
     usual = at(random.uniform(0, 86_400, 200), random.integers(0, 288, 200))
     led = at(random.uniform(0, 86_400, 25), random.integers(100, 102, 25)).assign(n_hits=1)
@@ -231,8 +236,8 @@ def test_a_folder_of_release_0_1_0_gives_a_catalogue_that_says_what_it_lacks():
     page = Path("sky/candidates.html").read_text()
     assert all(words in page for words in ("no reconstruction stage", "no time stamp", "does not hold its model"))
     assert not Path("sky/alerts").exists()
-    tighter = catalogue(f"input={RELEASED}/scores", f"model={RELEASED}/model", "threshold=5").candidates
-    assert 0 < len(tighter) == (stored.candidate & (stored.nu_logit >= 5)).sum() < len(table)
+    tighter = catalogue(f"input={RELEASED}/scores", f"model={RELEASED}/model", "threshold=3.2").candidates
+    assert 0 < len(tighter) == (stored.candidate & (stored.nu_logit >= 3.2)).sum() < len(table)
 
 
 def test_notices_are_tests_unless_told_otherwise_and_users_text_stays_text(shared_data):

@@ -184,8 +184,8 @@ def _about_candidates(events: pd.DataFrame, folders: Sequence[Folder], detector:
     blind = [str(folder.path) for folder in folders if RECONSTRUCTION not in folder.weights]
     if blind:
         yield (
-            f"The model of {blind[0]} has no {RECONSTRUCTION} stage, so its candidates have no direction, energy or sky "
-            f"position. Add one with gvdnn train stage={RECONSTRUCTION}, and score the files again."
+            f"The model of {blind[0]} has no {RECONSTRUCTION} stage, so its candidates have no direction, energy or "
+            f"sky position. Add one with gvdnn train stage={RECONSTRUCTION}, and score the files again."
         )
     if (lacking := events["zenith"].isna() & ~events["folder"].isin(blind)).any():
         yield (

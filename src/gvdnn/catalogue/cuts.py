@@ -91,7 +91,7 @@ def _cut(name: str, folders: list[Folder], settings: Cataloguing) -> Cut:
 
 
 def _has_cut(folder: Folder, card: Card) -> bool:
-    return folder.cards is not None and folder.cards[LAST].cut_sha256 == card.cut_sha256
+    return LAST in folder.cards and folder.cards[LAST].cut_sha256 == card.cut_sha256
 
 
 def _refuse_other_scores(folder: Folder, model: Path, cards: Mapping[str, Card]) -> None:

@@ -24,7 +24,7 @@ def kept_by_zenith(own: ClassPerformance, edges: Array) -> Array:
     if not own.kept:
         return np.zeros(len(edges) - 1)
     below = np.append(0, np.cumsum(np.sum(own.kept.fractions, axis=1)))
-    return np.diff(np.interp(edges, own.kept.cos_zenith_edges, below))
+    return np.asarray(np.diff(np.interp(edges, own.kept.cos_zenith_edges, below)))
 
 
 def effective_areas(performance: Performance) -> dict[str, Area]:

@@ -1,14 +1,14 @@
-"""The page's figures of the zenith, the live time and the effective area. Where one cannot be drawn, a text says why."""
+"""The figures of the zenith, the live time and the effective area, or a text that says why one is missing."""
 
 import numpy as np
 import pandas as pd
-from matplotlib.dates import ConciseDateFormatter
+from matplotlib import rc_context
 
 from gvdnn.catalogue.catalogue import Catalogue
 from gvdnn.catalogue.columns import as_utc
 from gvdnn.catalogue.cuts import Cut
-from gvdnn.catalogue.exposure import DAY
 from gvdnn.catalogue.expectation import effective_areas, kept_by_zenith
+from gvdnn.catalogue.exposure import DAY
 from gvdnn.events.table import Array
 from gvdnn.pipeline.performance import Performance
 from gvdnn.reports.estimates import draw_bins
@@ -68,6 +68,7 @@ def _expected(catalogue: Catalogue) -> dict[str, Array]:
     return expected
 
 
+@rc_context({"date.converter": "concise"})
 def live_time_plot(catalogue: Catalogue, runs: pd.DataFrame) -> Block:
     if not len(runs := runs[runs["live_time"] > 0]):
         return "The events have no time stamps, so their live time is unknown."
@@ -78,7 +79,6 @@ def live_time_plot(catalogue: Catalogue, runs: pd.DataFrame) -> Block:
     upper.set(ylabel="live time, hours", ylim=(0, 1.15 * runs["live_time"].max() / 3600))
     lower.set(xlabel="start of the run, UTC", ylabel="triggers a second")
     lower.set_ylim(0, 1.15 * lower.dataLim.y1)
-    lower.xaxis.set_major_formatter(ConciseDateFormatter(lower.xaxis.get_major_locator()))
     caption = (
         "The live time and the trigger rate of each run of each cluster. Live time is the time from a run's first "
         "trigger to its last, without long gaps. The dead time of the electronics is not taken off."
@@ -97,7 +97,7 @@ def area_plot(cut: Cut, name: str) -> Block:
         draw_bins(axes, edges, values, color=CLASSES[sample].colour, label=f"from {sample}")
     legend_above(figure)
     caption = (
-        f"The effective area of one cluster for the candidates of the model {cut.name}: the muon neutrinos kept a second "
+        f"The effective area of one cluster with the model {cut.name}: the muon neutrinos kept a second "
         "over their flux, averaged over the directions below the horizon. It is from gvdnn's simulator, which has no "
         "absorption in the Earth and gives the two samples different cascades at the vertex."
     )

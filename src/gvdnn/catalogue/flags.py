@@ -21,7 +21,7 @@ WINDOWS = (1.0, 30.0, 1000.0)  # s, on each side of a candidate
 
 def flagged(events: pd.DataFrame, geometry: Geometry, exposure: Exposure) -> pd.DataFrame:
     """Add the columns `FLAGS`. Each is null for the events that lack the position or the time that it needs."""
-    flags = pd.DataFrame(pd.NA, events.index, FLAGS, dtype="boolean")
+    flags = pd.DataFrame(index=events.index, columns=FLAGS, dtype="boolean")
     for cluster, own in events.groupby(events["cluster"].fillna(-1)):
         if len(places := own[BRIGHTEST].dropna()):
             flags.loc[places.index, "same_place"] = _at_one_place(places.to_numpy(), geometry)

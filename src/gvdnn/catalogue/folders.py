@@ -25,7 +25,7 @@ class Folder:
     summary: dict[str, Any]
     manifest: dict[str, Any]
     detector: Detector
-    cards: dict[str, Card] | None  # None in a folder of release 0.1.0
+    cards: dict[str, Card]  # a folder of release 0.1.0 has none
 
     @classmethod
     def open(cls, path: Path, allow_incomplete: bool) -> Self:
@@ -45,7 +45,7 @@ class Folder:
             if "nu_selection" not in summary["model"]:
                 raise UserError("was scored by a model without a nu_selection stage, which names no candidates")
             detector = kept_detector(path) or Detector.parse(manifest["settings"]["detector"])
-            cards = read_cards(path / MODEL) if (path / MODEL).is_dir() else None
+            cards = read_cards(path / MODEL) if (path / MODEL).is_dir() else {}
             return cls(path, summary, manifest, with_shipped_site(detector), cards)
 
     @property

@@ -53,6 +53,8 @@ def _write_alerts(catalogue: Catalogue, tense: Tense, folder: Path) -> int:
     if len(events) and catalogue.detector.site:
         folder.mkdir()
         notices = notices_of(events, catalogue.detector.site, tense)
-        for notice in progress("writing notices", unit="notices", iterable=notices, leave=False, delay=2):
-            write_json(folder / f"{notice['id']}.json", notice)
+        with progress("writing notices", len(notices), "notices", leave=False, delay=2) as bar:
+            for notice in notices:
+                write_json(folder / f"{notice['id']}.json", notice)
+                bar.update()
     return len(events)

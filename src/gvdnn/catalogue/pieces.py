@@ -18,15 +18,19 @@ from gvdnn.catalogue.settings import Cataloguing
 from gvdnn.core.console import progress
 from gvdnn.events.sky import is_date
 from gvdnn.events.table import Array
+from gvdnn.io.sources import printable
 from gvdnn.pipeline.status import Status
 
 SAME_ROW = [*RUN, "time_ns", "event_id", "n_hits", "rounded_logit"]  # equal in all of these, rows are copies
+ORIGIN = pa.schema(  # `shard` is a place in `Gathered.shards`
+    {"passed": pa.bool_(), "shard": pa.int64(), "file": pa.string(), "model": pa.string(), "folder": pa.string()}
+)
 
 
 @dataclass(frozen=True)
 class Gathered:
     shards: list[Shard]
-    pieces: pd.DataFrame  # the rows that pass, and those that may be of the same events; `shard` is a place in `shards`
+    pieces: pd.DataFrame  # the rows that pass, and those that may be of the same events, with the columns of `ORIGIN`
     exposures: dict[str, Exposure]  # by the name of the cut
     n_copies: int  # of rows that pass, which were left out
 
@@ -45,26 +49,23 @@ class Gathered:
                 times.append(numbers(passed, "time_ns")[dated])
                 ids[shard.input.file].update(passed["event_id"].filter(~dated).to_pylist())
                 bar.update()
-            tables, sorted_times = [], np.sort(np.concatenate(times))
+            tables, sorted_times = [ORIGIN.empty_table()], np.sort(np.concatenate(times))
             for number, (cut, shard) in enumerate(shards):
-                related = _related(shard, sorted_times, ids[shard.input.file], settings.coincidence_ns)
-                if related.any():
-                    rows = shard.read().filter(related)
-                    facts = {"passed": cut.passed(rows), "shard": number, "file": shard.input.file}
-                    facts |= {"model": cut.name, "folder": str(shard.folder.path)}
-                    for name, values in facts.items():
-                        rows = rows.append_column(name, pa.array(np.broadcast_to(values, len(rows))))
-                    tables.append(rows)
+                if (related := _related(shard, sorted_times, ids[shard.input.file], settings.coincidence_ns)).any():
+                    tables.append(_with_origin(shard.read().filter(related), cut, shard, number))
                 bar.update()
-        pieces = _without_copies(found := as_frame(pa.concat_tables(tables or [NONE], promote_options="default")))
+        found = as_frame(pa.concat_tables(tables, promote_options="permissive"))
+        pieces = _without_copies(found)
         exposures = {cut.name: Exposure.of(stretches[cut.name], settings.max_gap_s) for cut in cuts}
         n_copies = int(found["passed"].sum() - pieces["passed"].sum())
         return cls([shard for _, shard in shards], pieces, exposures, n_copies)
 
 
-NONE = pa.schema(
-    {"passed": pa.bool_(), "shard": pa.int64(), "file": pa.string(), "model": pa.string(), "folder": pa.string()}
-).empty_table()
+def _with_origin(rows: pa.Table, cut: Cut, shard: Shard, number: int) -> pa.Table:
+    origin = {"shard": number, "file": shard.input.file, "model": cut.name, "folder": printable(shard.folder.path)}
+    for name, value in origin.items():
+        rows = rows.append_column(name, pa.repeat(value, len(rows)))
+    return rows.append_column("passed", pa.array(cut.passed(rows)))
 
 
 def _related(shard: Shard, times: Array, ids: set[str], coincidence_ns: int) -> Array:
@@ -91,18 +92,15 @@ def joined(pieces: pd.DataFrame, coincidence_ns: int) -> pd.DataFrame:
     Dated pieces belong together if they coincide. The others do if they share their file and id, as in Monte Carlo,
     and have no run, since each cluster counts the events of its runs by itself. Triggers of one cluster never do.
     """
-    times = stamps(pieces := pieces.sort_values("time_ns", kind="stable"))
-    dated = is_date(times)
+    pieces = pieces.sort_values("time_ns", kind="stable")
+    times = stamps(pieces)
     by_time = np.cumsum(np.diff(times, prepend=times[:1]) > coincidence_ns)
     by_id = pieces.groupby(["file", "source", "event_id"], dropna=False).ngroup().to_numpy()
-    alone = ~dated & pieces["run"].notna().to_numpy()
-    groups = 3 * np.select([dated, alone], [by_time, np.arange(len(pieces))], by_id) + np.select(
-        [dated, alone], [0, 1], 2
-    )
-    pieces = pieces.assign(group=groups).sort_values(
-        ["passed", "radius_90", "nu_logit"], ascending=[False, True, False]
-    )
-    events = pieces.groupby(["group", pieces.groupby(["group", "cluster"], dropna=False).cumcount()])
+    rule = np.select([is_date(times), pieces["run"].isna().to_numpy()], [0, 1], 2)
+    pieces = pieces.assign(rule=rule, group=np.choose(rule, [by_time, by_id, np.arange(len(pieces))]))
+    pieces = pieces.sort_values(["passed", "radius_90", "nu_logit"], ascending=[False, True, False])
+    in_cluster = pieces.groupby(["rule", "group", "cluster"], dropna=False).cumcount()
+    events = pieces.groupby(["rule", "group", in_cluster])
     counts = {"n_clusters": events["passed"].transform("size"), "n_clusters_passed": events["passed"].transform("sum")}
     best = pieces.assign(**counts)[(events.cumcount() == 0) & pieces["passed"]]
-    return best.drop(columns="group").sort_values(["time_ns", "shard", "entry"], ignore_index=True)
+    return best.drop(columns=["rule", "group"]).sort_values(["time_ns", "shard", "entry"], ignore_index=True)

@@ -11,8 +11,9 @@ from gvdnn.catalogue.columns import as_utc
 from gvdnn.catalogue.cuts import RECONSTRUCTION
 from gvdnn.catalogue.exposure import RUN
 from gvdnn.catalogue.figures import area_plot, live_time_plot, zenith_plot
+from gvdnn.catalogue.flags import FEWEST
 from gvdnn.catalogue.sky_map import sky_map
-from gvdnn.catalogue.spot import FEWEST, SCRAMBLES, WIDEST, Spot
+from gvdnn.catalogue.spot import SCRAMBLES, WIDEST, Spot
 from gvdnn.pipeline.performance import Performance
 from gvdnn.reconstruction.accuracy import ENERGIES
 from gvdnn.reports.estimates import as_number
@@ -112,7 +113,7 @@ def _best(catalogue: Catalogue) -> Block:
     if not (rows := cells_of(catalogue.ranked().head(BEST), catalogue.detector.site)):
         return "There are no candidates."
     caption = f"The {len(rows)} candidates with the highest scores. All are in candidates.csv. A name is a time in UTC."
-    cards = [folder.cards[RECONSTRUCTION] for folder in catalogue.folders if RECONSTRUCTION in (folder.cards or ())]
+    cards = [folder.cards[RECONSTRUCTION] for folder in catalogue.folders if RECONSTRUCTION in folder.cards]
     if energies := sorted({card.trained_on.settings["energy"] for card in cards}):
         caption += f" The model estimates {' or '.join(ENERGIES[name] for name in energies)}, with a 68% error."
     return Table(caption, [LABELS[key] for key in SHOWN], [[row[key] for key in SHOWN] for row in rows])

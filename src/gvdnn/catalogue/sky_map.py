@@ -37,8 +37,8 @@ def sky_map(events: pd.DataFrame, is_flagged: "pd.Series[bool]", site: Site, spo
         _draw_line(whole, ring.ra.deg, ring.dec.deg, color=RED, linewidth=1.2, zorder=4, label="densest spot")
         _draw_spot(figure.add_subplot(grid[1]), events, spot)
         caption += (
-            f" The right panel shows the circle of {spot.radius:g} degrees that holds the most candidates, with the 90% "
-            f"ellipses of up to {ELLIPSES} that point best."
+            f" The right panel shows the circle of {spot.radius:g} degrees that holds the most candidates, with the "
+            f"90% ellipses of up to {ELLIPSES} that point best."
         )
     ticks = [1, 3, 10, 30]
     colours = figure.colorbar(dots, ax=whole, location="bottom", shrink=0.5, aspect=30, extend="both", ticks=ticks)
@@ -70,7 +70,7 @@ def _draw_sky(axes: Axes, site: Site) -> None:
     _draw_line(axes, plane.ra.deg, plane.dec.deg, color=GREY, linewidth=0.8, linestyle="--", label="Galactic plane")
     meridians, parallels = np.arange(60, 360, 60), np.arange(-60, 90, 30)
     axes.set_xticks(np.radians(180 - meridians), labels=[])
-    for ra in meridians:  # in the half of the sky where few candidates are
+    for ra in meridians.tolist():  # in the half of the sky where few candidates are
         axes.text(_rad(180 - ra), _rad(pole / 2), f"{ra}°", ha="center", size="small", color=GREY)
     axes.set_yticks(np.radians(parallels), [f"{dec:+d}°" if dec else "0°" for dec in parallels])
     axes.grid(color="#d0d4d9", linewidth=0.6)

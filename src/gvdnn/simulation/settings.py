@@ -3,7 +3,15 @@
 from datetime import UTC, datetime
 from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from gvdnn.core.settings import Settings, Share
 from gvdnn.events.detector import Ordered, Spectrum

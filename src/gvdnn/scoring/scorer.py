@@ -109,6 +109,10 @@ class TableMaker(ABC, Generic[PartType]):
     def schema(self) -> pa.Schema:
         """Return the columns of the tables."""
 
+    def n_events(self, table: pa.Table) -> int:
+        """Return the number of input events that one of the tables stands for."""
+        return len(table)
+
     def begin(self, output: Path) -> Self:
         """Return the object that runs the tasks. This is called once `output` has been found to fit the job."""
         return self

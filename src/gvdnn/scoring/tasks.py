@@ -51,9 +51,9 @@ def run_task(
         nonlocal n_events
         for table in maker.tables(task, notes):
             yield table
-            n_events += len(table)
+            n_events += maker.n_events(table)
             if advance:
-                advance(len(table))
+                advance(maker.n_events(table))
 
     try:
         shards = write_shards(tables(), output, task.name)

@@ -143,6 +143,14 @@ def test_monte_carlo_without_a_live_time_takes_the_user_s_rates():
     assert catalogue("input=a", "rates_hz.eas=10").candidates.false_per_day[0] == pytest.approx(2.588, rel=1e-3)
 
 
+def test_another_background_counts_if_some_of_its_events_pass_and_is_named_otherwise():
+    others = {"flash": measured(0.1, (100, 100, 100, 0)), "noise": measured(40, (5, 0, 0, 0), triggers=1000)}
+    write_folder("a", [DAY, triggers([1], nu_logit=6)], measured=performance(**others))
+    result = catalogue("input=a")
+    assert 2.588 + 0.864 <= result.candidates.false_per_day[0] <= 2.588 + 1.021
+    assert says(result, "leave out the background 'noise trigger': none of its 1,000")
+
+
 def test_no_rate_is_quoted_for_data_that_contradicts_it():
     write_folder("many", [triggers(np.arange(0, 1000, 10), nu_logit=6)])
     write_folder("unfamiliar", [DAY, triggers([1], nu_logit=6)], summary={"unfamiliar": ["run.root"]})

@@ -8,10 +8,11 @@ import awkward as ak
 import numpy as np
 import pandas as pd
 
-from gvdnn.catalogue.columns import RATES, as_frame, as_utc, named, on_sky, rates_at, stamps
+from gvdnn.catalogue.columns import as_frame, as_utc, named, on_sky, stamps
 from gvdnn.catalogue.cuts import RECONSTRUCTION
 from gvdnn.catalogue.exposure import DAY
 from gvdnn.catalogue.folders import with_shipped_site
+from gvdnn.catalogue.rates import RATES, rates_at
 from gvdnn.catalogue.settings import Tense
 from gvdnn.core.errors import UserError
 from gvdnn.events.detector import Detector, Site
@@ -62,7 +63,7 @@ def alert(
         raise UserError("the event has too few signal hits for a direction")
     performance = performance_of({name: stage.card for name, stage in pipeline.stages.items()})
     events = on_sky(named(events, site), site).assign(n_live_clusters=n_live_clusters)
-    events[RATES] = rates_at(events["nu_logit"].to_numpy(), performance)
+    events[RATES] = rates_at(events["nu_logit"].to_numpy(), performance, pipeline.last_selection.card.threshold.logit)
     return notices_of(events, site, tense)[0]
 
 

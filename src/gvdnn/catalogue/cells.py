@@ -5,6 +5,7 @@ import pandas as pd
 from gvdnn.catalogue.columns import as_utc
 from gvdnn.catalogue.flags import FLAGS
 from gvdnn.events.detector import Site
+from gvdnn.reports.estimates import as_number
 
 UNKNOWN = "\N{EN DASH}"
 FORMS = {  # a cell's label, and how it is written from the columns
@@ -19,8 +20,8 @@ FORMS = {  # a cell's label, and how it is written from the columns
     "direction": ("zenith and azimuth of motion, deg", "{zenith:.1f} and {azimuth:.1f}"),
     "energy": ("log10(energy / GeV)", "{log10_energy:.1f} ± {log10_energy_error:.1f}"),
     "score": ("score, logit", "{nu_logit:.2f}"),
-    "false": ("false a day", "≤ {false_per_day:.2g}"),
-    "chance": ("chance of a neutrino", "≥ {p_neutrino:.1%}"),
+    "false": ("false a day", "≤ {false}"),
+    "chance": ("chance of a neutrino", "≥ {p_neutrino:.0%}"),
     "flags": ("flags", "{flags}"),
     "hits": ("signal hits", "{n_signal_hits} of {n_hits}, on {n_signal_strings} strings"),
     "clusters": ("clusters", "{n_clusters} triggered, {n_clusters_passed} passed"),
@@ -36,6 +37,8 @@ def cells_of(events: pd.DataFrame, site: Site | None) -> list[dict[str, str]]:
     rows = []
     for event in events.assign(time=as_utc(events["time_ns"], site)).to_dict("records"):
         known = {str(name): value for name, value in event.items() if pd.notna(value)}
+        if "false_per_day" in known:
+            known["false"] = as_number(known["false_per_day"])
         known["flags"] = ", ".join(flag for flag in FLAGS if known.get(flag)) or "none"
         rows.append({key: _filled(form, known) for key, (_, form) in FORMS.items()})
     return rows

@@ -1,4 +1,4 @@
-"""The columns that a catalogue adds to the predictions: a name, a place on the sky, and rates at the event's score."""
+"""The columns that a catalogue adds to the predictions: a name, and a place on the sky."""
 
 import hashlib
 
@@ -10,15 +10,12 @@ from gvdnn.catalogue.exposure import DAY, RUN
 from gvdnn.events.detector import Site
 from gvdnn.events.sky import SECOND, is_date, to_sky, unix_ns
 from gvdnn.events.table import Array
-from gvdnn.pipeline.performance import Performance
 from gvdnn.reconstruction.track_fit import angles_of, unit_vectors
-from gvdnn.samples.classes import EAS
 
 MJD_OF_1970 = 40_587
 ERRORS = ["radius_90", "ellipse_major", "ellipse_minor", "ellipse_angle"]
 ENERGY = ["log10_energy", "log10_energy_error"]
 BRIGHTEST = ["brightest_x", "brightest_y", "brightest_z"]
-RATES = ["false_per_day", "atmospheric_per_day", "p_neutrino"]
 STORED = pa.schema(  # the columns of predictions that every catalogue has, even if an older folder lacks them
     dict.fromkeys(["source", "event_id"], pa.string())
     | dict.fromkeys(["entry", "time_ns"], pa.int64())
@@ -71,27 +68,3 @@ def on_sky(events: pd.DataFrame, site: Site | None) -> pd.DataFrame:
         along = position_angle(*np.radians([ras[0], decs[0], ras[1], decs[1]])).deg % 180
         angle[known] = np.where(np.isnan(turn), np.nan, along)
     return events.assign(mjd=mjd, ra=ra, dec=dec, position_angle=angle)
-
-
-def rates_at(logits: Array, performance: Performance | None) -> Array:
-    """Return (events, 3): the `RATES` of events that score at least as high as each, in one cluster.
-
-    Few background events of the Monte Carlo reach a candidate's score, and often none, so their 95% upper limit
-    stands for their rate. Above the last of them that limit stops falling while the neutrinos' rate goes on, so
-    `p_neutrino` is the best of the values at this score and below it.
-    """
-    if not performance or EAS not in performance.classes:
-        return np.full((len(logits), len(RATES)), np.nan)
-    grid = np.unique([logit for own in performance.classes.values() for logit in own.logits])
-    atmospheric = performance.classes.get("nu_atm")
-    table = np.full((len(grid), len(RATES)), np.nan)
-    for row, logit in zip(table, grid.tolist(), strict=True):
-        if false := performance.background_per_day(logit):
-            row[0] = false.high
-        if atmospheric and (rate := atmospheric.per_day(logit)):
-            row[1] = rate.value or rate.high
-            if (neutrinos := performance.neutrinos_per_day(logit)) and neutrinos.value is not None:
-                row[2] = neutrinos.value / (neutrinos.value + row[0])
-    table[:, 1], table[:, 2] = np.minimum.accumulate(table[:, 1]), np.maximum.accumulate(table[:, 2])
-    places = np.searchsorted(grid, logits, side="right") - 1
-    return np.where(places[:, None] >= 0, table[places], np.nan)  # nothing was measured below the grid

@@ -11,7 +11,7 @@ from gvdnn.catalogue.expectation import effective_areas, kept_by_zenith
 from gvdnn.catalogue.exposure import DAY
 from gvdnn.events.table import Array
 from gvdnn.pipeline.performance import Performance
-from gvdnn.reports.estimates import draw_bins
+from gvdnn.reports.estimates import as_number, draw_bins
 from gvdnn.reports.histograms import draw_measured, draw_steps
 from gvdnn.reports.page import Block, Plot
 from gvdnn.reports.style import BLUE, GREY, legend_above, panels
@@ -38,7 +38,7 @@ def zenith_plot(catalogue: Catalogue) -> Block:
     expected = _expected(catalogue)
     if expected:
         for name, counts in expected.items():
-            draw_steps(axes, from_bins(COSINES, counts), color=CLASSES[name].colour, label=f"{name}, expected")
+            draw_steps(axes, from_bins(COSINES, counts), color=CLASSES[name].colour, label=f"{name}, {as_number(counts.sum())} expected")
         caption += " The full lines are the neutrinos that Monte Carlo expects in this live time, by their true zenith."
     shapes = [own for cut in catalogue.cuts if (own := _at_threshold(cut)) and "nu_atm" in own.classes]
     shape = sum((kept_by_zenith(own.classes["nu_atm"], COSINES) for own in shapes), np.zeros(len(COSINES) - 1))

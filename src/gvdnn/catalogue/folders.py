@@ -54,6 +54,10 @@ class Folder:
         return dict(self.summary["model"])
 
     @property
+    def is_simulated(self) -> bool:
+        return bool(self.summary["input_is_simulated"])
+
+    @property
     def n_rows(self) -> int:
         return int(self.summary["cut_flow"]["read"])
 

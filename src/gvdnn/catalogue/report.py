@@ -1,5 +1,6 @@
 """The catalogue's page."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from gvdnn.catalogue.cuts import RECONSTRUCTION
 from gvdnn.catalogue.exposure import RUN
 from gvdnn.catalogue.figures import area_plot, live_time_plot, zenith_plot
 from gvdnn.catalogue.flags import FEWEST
+from gvdnn.catalogue.rates import false_per_day
 from gvdnn.catalogue.sky_map import sky_map
 from gvdnn.catalogue.spot import SCRAMBLES, WIDEST, Spot
 from gvdnn.pipeline.performance import Performance
@@ -62,34 +64,29 @@ def _count(catalogue: Catalogue) -> Headline:
     if thresholds := [f"{cut.threshold:.2f}" for cut in catalogue.cuts if cut.threshold is not None]:
         details.append(f"The threshold is a logit of {' or '.join(dict.fromkeys(thresholds))}.")
     n_joined, n_flagged = (events["n_clusters"] > 1).sum(), catalogue.is_flagged.sum()
-    details.append(f"{n_joined:,} triggered several clusters, and {n_flagged:,} are flagged.")
-    return Headline("How many candidates are there?", f"{len(events):,}", " ".join(details))
+    details.append(f"In several clusters: {n_joined:,}. Flagged: {n_flagged:,}.")
+    return Headline("How many candidates?", f"{len(events):,}", " ".join(details))
 
 
 def _expectation(catalogue: Catalogue) -> Headline:
-    question = "How many does Monte Carlo expect?"
-    totals: list[Estimate | None] = []
-    for per_day in (Performance.neutrinos_per_day, Performance.background_per_day):
-        counts = []
-        for cut in catalogue.cuts:
-            days = catalogue.exposures[cut.name].cluster_days
-            if (
-                cut.performance
-                and cut.threshold is not None
-                and days
-                and (rate := per_day(cut.performance, cut.threshold))
-            ):
-                counts.append(rate.times(days))
-        totals.append(total_of(counts).limit_if_zero() if len(counts) == len(catalogue.cuts) else None)
-    neutrinos, false = totals
-    if not (neutrinos or false):
-        return Headline(question, "Unknown", "That needs the live time, and the rates that gvdnn threshold measures.")
-    answer = f"{as_number(neutrinos.value or 0)} neutrinos" if neutrinos else "Neutrinos: unknown"
-    return Headline(question, answer, f"False candidates: {as_number(false) if false else 'unknown'}.")
+    neutrinos = false = 0.0  # they become NaN if some model lacks them
+    for cut in catalogue.cuts:
+        days, performance, logit = catalogue.exposures[cut.name].cluster_days, cut.performance, cut.threshold
+        if not (days and performance and logit is not None):
+            neutrinos = false = math.nan
+            break
+        rate = performance.neutrinos_per_day(logit)
+        neutrinos += days * (rate.value or 0) if rate else math.nan
+        false += days * (false_per_day(performance, logit, logit) or math.nan)
+    answer = "Unknown" if math.isnan(neutrinos) else f"{as_number(neutrinos)} neutrinos"
+    detail = "That needs the live time, and the rates that gvdnn threshold measures."
+    if not math.isnan(false):
+        detail = f"It expects at most {as_number(false)} false candidates, at 95% confidence."
+    return Headline("How many are expected?", answer, detail)
 
 
 def _spot(spot: Spot | None) -> Headline:
-    question = "Where on the sky are they densest?"
+    question = "Where are they densest?"
     if not spot:
         detail = f"Fewer than {FEWEST} candidates have a sky position with a 90% radius under {WIDEST:g} spot_radius."
         return Headline(question, "Unknown", detail)
@@ -99,7 +96,7 @@ def _spot(spot: Spot | None) -> Headline:
         f"With shuffled times the fullest circle typically has {spot.n_by_chance:.0f}, and {n_as_full} of {SCRAMBLES} "
         "such skies have as many."
     )
-    return Headline(question, f"RA {spot.ra:.1f}°, dec {spot.dec:+.1f}°", detail)
+    return Headline(question, f"{spot.ra:.1f}°, {spot.dec:+.1f}°", detail, "RA, dec")
 
 
 def _sky(catalogue: Catalogue) -> Block:

@@ -1,28 +1,25 @@
 """The catalogue: its candidates and its runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import pdtrc
 
 from gvdnn.catalogue.columns import ENERGY, ERRORS, named, on_sky, stamps
-from gvdnn.catalogue.cuts import LAST, RECONSTRUCTION, Cut, cuts_of
+from gvdnn.catalogue.cuts import Cut, cuts_of
 from gvdnn.catalogue.exposure import RUN, Exposure
 from gvdnn.catalogue.flags import FLAGS, flagged
 from gvdnn.catalogue.folders import Folder, Shard, find_folders, with_shipped_site
-from gvdnn.catalogue.pieces import Gathered, joined
 from gvdnn.catalogue.notices import about_candidates, about_input, about_model, doubt_of
+from gvdnn.catalogue.pieces import Gathered, joined
 from gvdnn.catalogue.rates import RATES, rates_at
 from gvdnn.catalogue.settings import Cataloguing
 from gvdnn.catalogue.spot import Spot, densest_spot
 from gvdnn.core.errors import UserError
 from gvdnn.events.detector import Detector
 from gvdnn.events.sky import is_date
-from gvdnn.reports.notices import SIMULATED_MODEL, simulated_notice
-from gvdnn.samples.classes import EAS
 
 FIRST_COLUMNS = [
     *("name", "time_ns", "mjd", "ra", "dec", ERRORS[0], "position_angle", *ERRORS[1:], "zenith", "azimuth", *ENERGY),
@@ -108,5 +105,3 @@ def _detector_of(folders: Sequence[Folder], name: str | None) -> Detector:
         if not name and folder.detector.site != detector.site:
             raise UserError(f"{folders[0].path} and {folder.path} give different sites; choose one with detector=")
     return detector
-
-

@@ -21,7 +21,7 @@ FORMS = {  # a cell's label, and how it is written from the columns
     "energy": ("log10(energy / GeV)", "{log10_energy:.1f} ± {log10_energy_error:.1f}"),
     "score": ("score, logit", "{nu_logit:.2f}"),
     "false": ("false a day", "≤ {false}"),
-    "chance": ("chance of a neutrino", "≥ {p_neutrino:.0%}"),
+    "chance": ("chance of a neutrino", "≥ {p_neutrino:.3f}"),
     "flags": ("flags", "{flags}"),
     "hits": ("signal hits", "{n_signal_hits} of {n_hits}, on {n_signal_strings} strings"),
     "clusters": ("clusters", "{n_clusters} triggered, {n_clusters_passed} passed"),

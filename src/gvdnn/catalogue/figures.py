@@ -38,7 +38,12 @@ def zenith_plot(catalogue: Catalogue) -> Block:
     expected = _expected(catalogue)
     if expected:
         for name, counts in expected.items():
-            draw_steps(axes, from_bins(COSINES, counts), color=CLASSES[name].colour, label=f"{name}, {as_number(counts.sum())} expected")
+            draw_steps(
+                axes,
+                from_bins(COSINES, counts),
+                color=CLASSES[name].colour,
+                label=f"{name}, {as_number(counts.sum())} expected",
+            )
         caption += " The full lines are the neutrinos that Monte Carlo expects in this live time, by their true zenith."
     shapes = [own for cut in catalogue.cuts if (own := _at_threshold(cut)) and "nu_atm" in own.classes]
     shape = sum((kept_by_zenith(own.classes["nu_atm"], COSINES) for own in shapes), np.zeros(len(COSINES) - 1))

@@ -42,9 +42,7 @@ def doubt_of(cut: Cut, exposure: Exposure, n_candidates: int) -> Doubt | None:
     most = exposure.cluster_days * (false + neutrinos.high)
     if pdtrc(n_candidates - 1, LEEWAY * most) >= CHANCE:
         return None
-    excess = (
-        f"The {n_candidates:,} candidates are far more than the {as_number(most)} that Monte Carlo allows in this live time"
-    )
+    excess = f"The {n_candidates:,} candidates are far more than the {as_number(most)} that Monte Carlo allows"
     if all(folder.is_simulated for folder in cut.folders):
         return Doubt(
             f"{excess}, as they are where neutrinos have been put in. Rates are those of natural fluxes.", False
@@ -83,8 +81,8 @@ def about_model(cut: Cut) -> Iterator[str]:
         for name in never_passing(cut.performance, cut.threshold):
             if rate := (own := cut.performance.classes[name]).per_day(cut.threshold):
                 yield (
-                    f"The false-alarm rates leave out the background {CLASSES[name].label!r}: none of its {own.triggers:,} "
-                    f"Monte Carlo events passes, which allows {as_number(rate.high or 0)} a day."
+                    f"The false-alarm rates leave out the background {CLASSES[name].label!r}: none of its "
+                    f"{own.triggers:,} Monte Carlo events passes, which allows {as_number(rate.high or 0)} a day."
                 )
     if cut.cards and cut.threshold == cut.own_threshold and not (set_as := cut.cards[LAST].threshold).reaches_target:
         yield f"The threshold is not shown to reach its target: {set_as.how}."

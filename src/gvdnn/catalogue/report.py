@@ -16,13 +16,11 @@ from gvdnn.catalogue.flags import FEWEST
 from gvdnn.catalogue.rates import false_per_day
 from gvdnn.catalogue.sky_map import sky_map
 from gvdnn.catalogue.spot import SCRAMBLES, WIDEST, Spot
-from gvdnn.pipeline.performance import Performance
 from gvdnn.reconstruction.accuracy import ENERGIES
 from gvdnn.reports.estimates import as_number
 from gvdnn.reports.page import Block, Headline, Page, Section, Table, provenance_of
 from gvdnn.reports.style import styled
 from gvdnn.reports.terms import terms
-from gvdnn.statistics.estimates import Estimate, total_of
 
 BEST = 20  # rows of the table of candidates
 MOST_RUNS = 1000  # rows of the table of runs

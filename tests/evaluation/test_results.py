@@ -1,5 +1,7 @@
 """The report's figures against counts by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,16 +10,19 @@ from scipy.stats import linregress, wasserstein_distance
 from support import simulated
 
 from gvdnn import Pipeline
-from gvdnn.evaluation import agreement, noise
+from gvdnn.evaluation import agreement, noise, proven
 from gvdnn.evaluation.candidates import without_one_hit
 from gvdnn.evaluation.comparison import closing_figures
 from gvdnn.evaluation.cut_flow import expected
 from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.headlines import headlines
 from gvdnn.evaluation.reservoir import Reservoir
+from gvdnn.events.calibration import Calibration
 from gvdnn.events.prepare import prepare
+from gvdnn.pipeline.performance import ClassPerformance, Performance
 from gvdnn.pipeline.stage import Stage
 from gvdnn.reports.estimates import as_number
+from gvdnn.samples.sample import Account
 from gvdnn.statistics.estimates import Proportion
 
 
@@ -56,6 +61,34 @@ def test_the_first_screen_gives_events_a_day_at_the_models_own_cut(results, tabl
     assert kept.interval == f"({per_day.neutrinos.low:.0f} to {per_day.neutrinos.high:.0f})"
     assert (eas.candidate & ~eas.h8s3).any()
     assert f"suppression of {eas.weight[eas.h8s3].sum() / eas.weight[eas.candidate].sum():,.0f} (" in through.detail
+
+
+def test_the_cards_count_stands_in_for_a_small_sample_unless_it_is_of_other_monte_carlo(results, pipeline, settings):
+    def first_screen(own, simulated=True, calibration=None):
+        stored = ClassPerformance(
+            simulated=True,
+            triggers=10**7,
+            rate_hz=1.0,
+            **dict.fromkeys(("at_reference", "kept_at_reference", "recall_at_reference"), Proportion.of(10**6, 10**7)),
+            logits=(-99, 99),
+            counts=(4, 0),
+            fractions=(4e-7, 0),
+            trials=(1e7, 1e7),
+        )
+        model = Evaluator(pipeline, settings(), calibration)
+        performance = Performance(classes={"eas": stored}, target=None, calibration=None, other_cuts={})
+        model.cards["nu_selection"] = model.cards["nu_selection"].model_copy(update={"performance": performance})
+        flows = replace(results.cut_flow, flows=results.cut_flow.flows | {"eas": {"all cuts": own}})
+        from_card = proven.measure(model, flows, {"eas": Account([], simulated)})
+        return [*headlines({"model": replace(results, cut_flow=flows, from_card=from_card)})][1]
+
+    quoted, none = first_screen(Proportion.of(0, 2000)), Proportion.of(0, 2000)
+    assert quoted.answer == f"{as_number(4e-7 * results.cut_flow.per_day.triggers['eas'])} a day"
+    assert "from the model's card. 4 of 10,000,000 EAS triggers pass" in quoted.detail
+    assert "a suppression of 250,000 (" in quoted.detail
+    smeared = Calibration(strengths={"time_smear_ns": {"value": 9, "error": 1}}, correlations={}, explains_data=None)
+    for own in (first_screen(Proportion.of(3, 2000)), first_screen(none, False), first_screen(none, True, smeared)):
+        assert "card" not in own.detail
 
 
 def test_expected_numbers_and_purity():

@@ -9,15 +9,14 @@ from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.judged import JudgedSample
 from gvdnn.evaluation.names import label_of
 from gvdnn.pipeline.cascade import MAX_HITS
+from gvdnn.pipeline.performance import DAY
 from gvdnn.pipeline.status import Status
 from gvdnn.reports.estimates import as_number, percent
 from gvdnn.reports.page import Block, Table
 from gvdnn.reports.results import OR_EMPTY
 from gvdnn.samples.classes import CLASSES, EAS, MEASURED, SIGNALS
 from gvdnn.statistics.cut_flow import CutFlow, at_the_end, weighted_flow
-from gvdnn.statistics.estimates import Estimate, Proportion
-
-DAY = 86_400  # s
+from gvdnn.statistics.estimates import Estimate, Proportion, total_of
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ def flow_of(model: Evaluator, sample: JudgedSample) -> CutFlow:
 
 
 def expected(passing: dict[str, Proportion], triggers: dict[str, float]) -> Expected:
-    """The ends of sums and of the purity are those of their terms taken together, which errs on the wide side."""
+    """Return the events that pass among so many triggers. The ends of the intervals are combined, which widens them."""
     classes = {name: passing[name].times(number).limit_if_zero() for name, number in triggers.items()}
     signal = _sum([events for name, events in classes.items() if name in SIGNALS])
     background = _sum([events for name, events in classes.items() if name not in SIGNALS])
@@ -80,9 +79,8 @@ def expected(passing: dict[str, Proportion], triggers: dict[str, float]) -> Expe
 
 def _sum(terms: Sequence[Estimate]) -> Estimate:
     """Add up classes. If those with no passing event could outnumber all the others, the sum is only a limit."""
-    unseen = sum(term.high or 0 for term in terms if not term.value)
-    value, low, high = np.array([(term.value or 0, term.low, term.high) for term in terms]).sum(axis=0).tolist()
-    return Estimate(value, low, high) if value >= unseen else Estimate(None, 0, high)
+    total, unseen = total_of(terms), sum(term.high or 0 for term in terms if not term.value)
+    return total if (total.value or 0) >= unseen else Estimate(None, 0, total.high)
 
 
 def blocks(found: CutFlows) -> Iterator[Block]:

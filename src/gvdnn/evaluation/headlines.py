@@ -12,7 +12,7 @@ from gvdnn.events.selection import REFERENCE
 from gvdnn.reports.estimates import as_number, percent
 from gvdnn.reports.page import Headline
 from gvdnn.reports.terms import terms
-from gvdnn.samples.classes import EAS, EXTRA_BACKGROUNDS, SIGNALS
+from gvdnn.samples.classes import EAS, SIGNALS
 from gvdnn.statistics.cut_flow import at_the_end
 from gvdnn.statistics.estimates import UNLIKELY
 
@@ -38,11 +38,11 @@ def _neutrinos(found: ModelResults) -> Headline:
     passing = {name: at_the_end(flow) for name, flow in found.cut_flow.flows.items() if name in SIGNALS}
     if not passing:
         return Headline(KEPT, "Unknown", f"It takes neutrinos in {' or '.join(f'data.{name}' for name in SIGNALS)}.")
-    kept = " and ".join(f"{percent(fraction)} of {triggers_of(name)}" for name, fraction in passing.items())
+    kept = " and ".join(f"{fraction:.1%} of {triggers_of(name)}" for name, fraction in passing.items())
     details = [f"At its own thresholds, the model keeps {kept}."]
     if (cascade := found.cascade) and cascade.selection != str(REFERENCE):
-        narrow = " and ".join(f"{own.with_reference.value:.2%}" for own in cascade.neutrinos.values())
-        details.append(f"Candidates need {cascade.selection}; those with {REFERENCE} make up {narrow} of the triggers.")
+        narrow = " and ".join(f"{own.with_reference.value:.1%}" for own in cascade.neutrinos.values())
+        details.append(f"Candidates need {cascade.selection}. With {REFERENCE} as well, it keeps {narrow}.")
     systematics = found.systematics
     if systematics and CANDIDATE in systematics.band and (nominal := systematics.nominal[CANDIDATE].efficiency.value):
         relative = systematics.band[CANDIDATE].efficiency / nominal
@@ -57,18 +57,19 @@ def _false_candidates(found: ModelResults) -> Headline:
     flows, per_day = found.cut_flow.flows, found.cut_flow.per_day
     if EAS not in flows:
         return Headline(FALSE, "Unknown", "It takes air showers in data.eas.")
-    passing = at_the_end(flows[EAS])
-    details = [f"{passing.as_counts()} EAS triggers pass every cut."]
-    if found.cascade:
-        details.append(f"That is a suppression of {found.cascade.suppression:,.0f}.")
-    others = [
-        f"{at_the_end(flows[name]).as_counts()} {triggers_of(name)}" for name in EXTRA_BACKGROUNDS if name in flows
-    ]
-    if others:
-        details.append(f"Besides, {', '.join(others)} pass.")
-    if per_day:
-        return Headline.of(FALSE, as_number(per_day.background), "a day", details)
-    return Headline.of(FALSE, as_number(passing.times(1e6).limit_if_zero()), "in a million", details)
+    passing, suppression, details = at_the_end(flows[EAS]), found.cascade.suppression if found.cascade else None, []
+    if card := found.from_card:
+        passing, suppression, per_day = card.passing.get(EAS, passing), card.suppression or suppression, card.per_day
+        classes = ", ".join(map(label_of, card.passing))
+        details.append(f"This report has too few events, so the counts of {classes} are from the model's card.")
+    counted = f"{passing.as_counts()} EAS triggers pass every cut"
+    details.append(f"{counted}, which is a suppression of {suppression:,.0f}." if suppression else f"{counted}.")
+    if not per_day:
+        return Headline.of(FALSE, as_number(passing.times(1e6).limit_if_zero()), "in a million EAS", details)
+    if len(classes_a_day := {name: n for name, n in per_day.classes.items() if name not in SIGNALS}) > 1:
+        parts = (f"{label_of(name)} {as_number(n).partition(' (')[0]}" for name, n in classes_a_day.items())
+        details.append(f"By class, a day has: {'; '.join(parts)}.")
+    return Headline.of(FALSE, as_number(per_day.background), "a day", details)
 
 
 def _of_hits(noise_filter: NoiseFilter) -> tuple[Headline, Headline]:

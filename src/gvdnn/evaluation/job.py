@@ -94,7 +94,7 @@ def evaluate(
     # Where some training events were recognised, the files are in the form that the model knows.
     unsure = [name for name, own in checked.items() if own.parts and not (seen.every_form or own.account.seen)]
     accounts = {name: sample.account for name, sample in samples.items()}
-    found = {name: ModelResults.of(model) for name, model in models.items()}
+    found = {name: ModelResults.of(model, accounts) for name, model in models.items()}
     return Results(not (unlisted or unsure), unlisted, unsure, accounts, found)
 
 

@@ -29,6 +29,7 @@ class JudgedSample:
         self.common = Reservoir(sizes.probe)  # they pass the selection that data and MC share
         self.quality = Reservoir(sizes.probe)  # they pass the ten quality cuts
         self.passed = Reservoir(sizes.fits)  # they pass every stage, and have the reference selection
+        self.candidates = Reservoir(sizes.hits)  # neutrinos that pass every stage
         self.listed = Reservoir(max(settings.candidates, settings.sheets))  # the best candidates, or the worst known
         self.runs: dict[tuple[str, int], int] = {}  # a run's name and cluster, and its number in the column `run`
         self.reconstructed = False
@@ -50,6 +51,8 @@ class JudgedSample:
         if self.name in MAIN_CLASSES and selection_flag(NOISE_FILTER) in rows:
             self.bright.offer(events, rows[selection_flag(NOISE_FILTER)], rank)
             self.passed.offer(events, rows.reference & (rows.status >= Status.candidate), rank)
+        if self.name in SIGNALS:
+            self.candidates.offer(events, rows.status == Status.candidate, rank)
         if self.name == KNOWN:  # those that the cascade stops first, and among them the lowest logits
             self.listed.offer(events, np.ones(len(events), bool), 1e4 * rows.status + np.nan_to_num(rows.last_logit))
         if self.name == MEASURED:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from gvdnn.evaluation import (
     adaptation,
@@ -11,6 +12,7 @@ from gvdnn.evaluation import (
     cut_flow,
     directions,
     noise_section,
+    proven,
     separation,
     systematics,
 )
@@ -51,7 +53,7 @@ def page_of(results: Results, provenance: Provenance) -> Page:
 def _sections(found: ModelResults) -> dict[str, Iterator[Block]]:
     return {
         "The whole cascade": cascade.blocks(found.cascade),
-        "Cut flow": cut_flow.blocks(found.cut_flow),
+        "Cut flow": chain(cut_flow.blocks(found.cut_flow), proven.blocks(found.from_card)),
         "Each stage alone": separation.blocks(found.separation),
         "Noise filter": noise_section.blocks(found.noise_filter),
         "Data against MC": agreement.blocks(found.agreement),

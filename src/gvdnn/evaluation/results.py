@@ -12,6 +12,7 @@ from gvdnn.evaluation import (
     cut_flow,
     directions,
     noise,
+    proven,
     separation,
     systematics,
 )
@@ -23,6 +24,7 @@ from gvdnn.evaluation.cut_flow import CutFlows
 from gvdnn.evaluation.directions import Directions
 from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.noise import NoiseFilter
+from gvdnn.evaluation.proven import Proven
 from gvdnn.evaluation.separation import Separation
 from gvdnn.evaluation.systematics import Systematics
 from gvdnn.events.calibration import Calibration
@@ -66,6 +68,7 @@ class ModelResults:
     calibration: Calibration | None
     separation: dict[str, Separation]  # by stage
     cut_flow: CutFlows
+    from_card: Proven | None = field(metadata=OR_EMPTY)
     cascade: Cascade | None = field(metadata=OR_EMPTY)
     noise_filter: NoiseFilter | None = field(metadata=OR_EMPTY)
     agreement: Agreement
@@ -75,14 +78,15 @@ class ModelResults:
     candidates: Candidates
 
     @classmethod
-    def of(cls, model: Evaluator) -> Self:
+    def of(cls, model: Evaluator, accounts: dict[str, Account]) -> Self:
         topics: dict[str, Any] = {}
         with progress("measuring", len(TOPICS), "topics") as bar:
             for topic, measure in TOPICS.items():
                 topics[topic] = measure(model)
                 bar.update()
         stages = {name: StageRecord.of(card) for name, card in model.cards.items()}
-        return cls(stages, bool(model.last_stage), model.calibration, **topics)
+        from_card = proven.measure(model, topics["cut_flow"], accounts)
+        return cls(stages, bool(model.last_stage), model.calibration, from_card=from_card, **topics)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ GROUPS = [
     ("scoring/",),
     ("manual/",),
     ("calibration/",),
+    ("catalogue/", "events/test_sky.py", "simulation/test_observation.py"),
 ]
 
 gc.set_threshold(50_000)  # Hydra, numba and torch's exporter make many small objects, and few of them are garbage

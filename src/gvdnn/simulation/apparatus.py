@@ -112,7 +112,7 @@ class Apparatus(NamedTuple):
         """Refuse a detector that is described only in part, or that cannot work."""
         water, modules, trigger = detector.water, detector.modules, detector.trigger
         if water is None or modules is None or trigger is None:
-            absent = ", ".join(name for name, part in detector if part is None)
+            absent = ", ".join(name for name, part in detector if part is None and name != "site")
             raise UserError(f"detector {detector.name} cannot be simulated: its file lacks {absent}")
         cluster, electronics = Cluster.of(detector.geometry), Electronics.of(detector.geometry, modules, trigger)
         last = len(electronics.working) - 1

@@ -57,6 +57,19 @@ evaluate:
     - exclude.runs
     - exclude.channels
 
+threshold:
+  examples:
+    - model=run1/model data.eas=mc.h5:muatm data.nu_atm=mc.h5:nuatm output=tight
+    - model=tight/model suppression=null data.eas=fresh.h5:muatm output=proof
+  settings:
+    - model
+    - suppression
+    - data.eas=FILES: Monte Carlo of air showers, or a folder of its predictions; without any files, they are simulated
+    - *nu_atm
+    - data.events.eas=N: the number of triggers to simulate
+    - calibration
+    - dask
+
 export:
   examples: [model=run1/model output=graphs]
 

@@ -1,8 +1,9 @@
-"""`python -m gvdnn.train`: train one stage, or all three."""
+"""`python -m gvdnn.train`: train one stage, or all of them."""
 
 from pathlib import Path
 
 from gvdnn.core.command import Config, heavy_imports, launch
+from gvdnn.core.config import defaults_of, refuse_mistyped
 
 
 def train(config: Config, output: Path) -> float:
@@ -10,6 +11,7 @@ def train(config: Config, output: Path) -> float:
         from gvdnn.anais.job import train_anais
 
         return train_anais(config, output)
+    refuse_mistyped(config["stages"], defaults_of("train").stages, "stages")
     from gvdnn.training.settings import Training
 
     training = Training.parse(config)  # before the slow imports

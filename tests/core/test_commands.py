@@ -153,7 +153,12 @@ def test_help_loads_no_heavy_library(verb):
 
 @pytest.mark.parametrize(
     "arguments",
-    [("train", "trainer.max_steps=many"), ("train", "stage=noise"), ("predict", "model=m", "input=i", "hits=2")],
+    [
+        ("train", "trainer.max_steps=many"),
+        ("train", "stage=noise"),
+        ("train", "stages.noise_filter.events=many"),
+        ("predict", "model=m", "input=i", "hits=2"),
+    ],
 )
 def test_a_mistyped_value_is_refused_before_any_heavy_library_loads(arguments, tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "gvdnn", *arguments]

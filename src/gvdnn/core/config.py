@@ -56,7 +56,7 @@ def refuse_unused(config: Config, verb: str, keys: Iterable[str], reason: str) -
 
     `keys` may be dotted, and `reason` ends the sentence "<key> has no effect ...".
     """
-    defaults = _defaults(verb)
+    defaults = defaults_of(verb)
     if unknown := sorted(config.keys() - {*defaults.keys(), "output"}):
         raise UserError(f"unknown key {unknown[0]}")
     given = OmegaConf.create(config)
@@ -68,8 +68,23 @@ def refuse_unused(config: Config, verb: str, keys: Iterable[str], reason: str) -
 
 
 @cache
-def _defaults(verb: str) -> DictConfig:
+def defaults_of(verb: str) -> DictConfig:
+    """Return the verb's config without overrides. All callers share it, so none may change it."""
     return _composed(verb, [])
+
+
+def refuse_mistyped(value: object, default: object, key: str) -> None:
+    """Refuse text in the place of a number or a truth value, before the code that knows the setting is imported."""
+    from pydantic import TypeAdapter, ValidationError
+
+    if isinstance(value, dict) and isinstance(default, DictConfig):
+        for name in value:
+            refuse_mistyped(value[name], default.get(name), f"{key}.{name}")
+    elif isinstance(value, str) and isinstance(default, int | float):
+        try:
+            TypeAdapter(bool if isinstance(default, bool) else float).validate_python(value)
+        except ValidationError as error:
+            raise UserError(f"{key}={value}: {error.errors()[0]['msg']}") from None
 
 
 def _first_changed(value: object, default: object, key: str) -> str | None:

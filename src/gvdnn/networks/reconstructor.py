@@ -24,6 +24,7 @@ TIME_SCALES = (6.0, 3.0, 1.5, 1.0)  # m of light, one for each step; at first, a
 LENGTH = 10.0  # m; a typical distance from the track, and the unit of the lengths that layers give
 RELATIVE_DAMPING = 1e-3  # it keeps the equations solvable in float32 where hits leave a parameter open
 TYPICAL_LOG10_ENERGY = 2.5
+MAX_GRADIENT = 1.5  # of one event, over the mean of its batch
 
 
 class Estimate(NamedTuple):
@@ -50,7 +51,7 @@ class Step(nn.Module):
         super().__init__()
         self.from_view, self.from_state = nn.Linear(6, width, bias=False), nn.Linear(width, width, bias=False)
         self.hit = nn.Sequential(nn.SiLU(), nn.Linear(width, width), nn.SiLU())
-        self.update = perceptron((2 * width + 1, width, width), nn.SiLU)
+        self.update = perceptron((2 * width + 4, width, width), nn.SiLU)
         self.terms, self.prior = _starting_small(width, 4), _starting_small(width, 2 * N_PARAMETERS)
         self.register_buffer("identity", torch.eye(N_PARAMETERS), persistent=False)
 
@@ -65,7 +66,8 @@ class Step(nn.Module):
         features = torch.cat([lengths, view.side, light_upward], dim=1)
         hidden = self.hit(tokens + self.from_view(features) + grouping.per_hit(self.from_state(state)))
         mean = grouping.total(weight * hidden) / grouping.total(weight)
-        state = state + self.update(torch.cat([state, mean, upward[:, :1]], dim=1))
+        in_cluster = ((track.axes * track.point[:, None, 1:]).sum(2) / (5 * LENGTH)).asinh()
+        state = state + self.update(torch.cat([state, mean, upward[:, :1], in_cluster], dim=1))
 
         trust, delay, distance = self.terms(hidden).split([2, 1, 1], dim=1)
         equations = view.equations(3 * delay, LENGTH * softplus(distance + 0.5))
@@ -173,7 +175,7 @@ def _tamed(values: Tensor) -> Tensor:
 
     def capped(gradient: Tensor) -> Tensor:
         size: Tensor = gradient.norm(dim=1, keepdim=True) + 1e-12
-        return gradient * (2 * size.mean() / size).clamp(max=1)
+        return gradient * (MAX_GRADIENT * size.mean() / size).clamp(max=1)
 
     if values.requires_grad:
         values.register_hook(capped)

@@ -76,7 +76,8 @@ reconstruction:
     activation: gelu
     pooling: attention
     head: [64]  # of the errors and the energy
-  optimizer: *optimizer
+    doubtful_hits: -1.0
+  optimizer: {<<: *optimizer, lr: 6.0e-3}
   batch_size: 256
   faint_share: 0.2
   side_tasks: null

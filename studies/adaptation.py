@@ -20,7 +20,7 @@ import gvdnn
 from gvdnn.core.console import show_table
 from gvdnn.events.calibration import Calibration
 from gvdnn.events.prepare import prepare
-from gvdnn.events.selection import Selection
+from gvdnn.events.selection import REFERENCE
 from gvdnn.events.table import FEATURES, Columns, Events
 from gvdnn.pipeline.scores import score
 from gvdnn.statistics.thresholds import passes
@@ -128,7 +128,7 @@ def judged(folder, view):
         signal = passes(verdicts.hits.hit_logit, pipeline.stages["noise_filter"].card.threshold.logit)
         wrong = events.count(passes(verdicts.hits.hit_logit, 0) != events.hits.signal)
         logits = verdicts.rows.only(*LOGITS.values())
-        results.append(Columns(events.rows, h8s3=Selection(8, 3).passes(events, signal), wrong=wrong, **logits))
+        results.append(Columns(events.rows, h8s3=REFERENCE.passes(events, signal), wrong=wrong, **logits))
     return results
 
 
@@ -136,7 +136,7 @@ def judged(folder, view):
 def true_h8s3(case):
     """Mark the neutrinos of pseudo-data that have h8s3 on their true hits."""
     _, neutrinos = kept(scratch / f"data-{case}.pickle", lambda: test_events(f"data-{case}"))
-    return Selection(8, 3).passes(neutrinos, neutrinos.hits.signal)
+    return REFERENCE.passes(neutrinos, neutrinos.hits.signal)
 
 
 def threshold(rows, logit, weight):

@@ -20,7 +20,7 @@ class Means:
 
     @cached_property
     def values(self) -> Array:
-        """All summaries' bins, end to end."""
+        """The bins of all summaries, one after the other."""
         return np.concatenate([self._shares @ bins for bins in self.histograms.values()])
 
     @cached_property
@@ -54,7 +54,7 @@ class ChiSquare:
 
 
 def agreement(data: Means, mc: Means, n_fitted: int = 0) -> ChiSquare:
-    """The p-value is Hotelling's, since the covariance is itself estimated, and that makes a chi-square too large."""
+    """Return the chi-square between two samples. Its p-value is Hotelling's, since the covariance is estimated."""
     pulls = whitening(data, mc) @ (data.values - mc.values)
     distance, freedom = float(pulls @ pulls), max(len(pulls) - n_fitted, 1)
     sizes = np.array([effective_size(data.weights), effective_size(mc.weights)])

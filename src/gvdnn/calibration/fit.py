@@ -110,6 +110,6 @@ def fit(mc: Events, data: Means, names: Sequence[str]) -> Fit:
 
 
 def _covariance(first: Array, second: Array) -> Array:
-    """It takes two independent estimates of the whitened slopes: the square of one counts its noise as information."""
+    """Return the covariance from two independent estimates of the slopes. With one, its noise would shrink it."""
     response = np.linalg.pinv((first.T @ second + second.T @ first) / 2) @ (first + second).T / 2
     return np.asarray(response @ response.T)

@@ -1,4 +1,4 @@
-"""A calibration run: from the two samples to `calibration.json` and its page."""
+"""A calibration leads from the two samples to `calibration.json` and its page."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -68,7 +68,7 @@ def calibrate_mc(settings: Calibrating, config: Config, output: Path) -> None:
 
 
 def _load_model(settings: Calibrating, output: Path) -> "Pipeline | None":
-    """The fit itself needs no network, so torch is loaded only for a model."""
+    """Load the model that checks the fit, if there is one. Without it, torch is not imported."""
     if not settings.model:
         return None
     from gvdnn.core.devices import describe, find_device

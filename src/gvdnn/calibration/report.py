@@ -17,6 +17,7 @@ from gvdnn.reports.style import BLUE, ORANGE, legend_above, styled
 from gvdnn.statistics.estimates import UNLIKELY
 from gvdnn.statistics.histograms import Histogram, from_bins
 
+TITLE = "Calibration of the Monte Carlo"
 COLUMNS = 3
 RATIOS = (0.6, 1.4)  # the range of the ratio panels
 TERMS = {
@@ -51,8 +52,8 @@ def present(result: Result, fitted: Comparison, scores: Comparison | None, outpu
     )
     counted = [f"{counts.selected:,} of {counts.drawn:,} in data.{name}" for name, counts in result.samples.items()]
     notices = [f"The fit compares the events with at least {MIN_LIT} lit modules: {' and '.join(counted)}."]
-    if simulated := [name for name, counts in result.samples.items() if counts.simulated]:
-        notices.append(simulated_notice(simulated))
+    if simulated := [f"data.{name}" for name, counts in result.samples.items() if counts.simulated]:
+        notices.insert(0, simulated_notice(simulated))
 
     caption = "The histograms that were fitted, in data and in simulated EAS before and after the calibration."
     plots = [Plot("fitted", f"{caption} {DRAWN}", before_and_after(fitted))]
@@ -64,7 +65,7 @@ def present(result: Result, fitted: Comparison, scores: Comparison | None, outpu
         plots.append(Plot("scores", f"{caption} {DRAWN}", before_and_after(scores)))
     sections = [Section("Distortions", [strengths]), Section("Before and after", [*plots, distances])]
     verdict, provenance = _verdict(result.goodness_of_fit, labels), provenance_of(output)
-    page = Page("Calibration", sections, [verdict], notices, provenance, TERMS, len(simulated) == len(result.samples))
+    page = Page(TITLE, sections, [verdict], notices, provenance, TERMS, len(simulated) == len(result.samples))
     page.write(output / "calibration.html", pdfs=output / "figures")
     strengths.show()
     distances.show()

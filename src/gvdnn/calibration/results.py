@@ -38,7 +38,7 @@ class Goodness:
 
     @classmethod
     def of(cls, left: ChiSquare, fitted: Comparison, scores: Comparison | None) -> Self:
-        """`left` is the fit's own chi-square. The model's scores can only take its verdict back."""
+        """Judge a fit by its own chi-square, `left`, and by the model's scores. Either can fail it."""
         fit = BeforeAndAfter(left, agreement(fitted.data, fitted.before))
         of_scores = BeforeAndAfter.of(scores.data, scores.before, scores.after) if scores else None
         summaries = {

@@ -1,4 +1,4 @@
-"""A check on a calibration by what it was not fitted to: the bulk of a model's scores."""
+"""A calibration is checked on something that it was not fitted to, namely the bulk of a model's scores."""
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def bulk_of_scores(pipeline: Pipeline, data: Events, before: Events, after: Even
 
 
 def _scores(pipeline: Pipeline, events: Events) -> Columns:
-    """They are minus infinity where a stage did not run."""
+    """Return each event's scores, which are minus infinity where a stage did not run."""
     rows = pipeline.judge(events, cascade=False).rows
     rows[SIGNAL_HITS] = np.where(rows[SIGNAL_HITS] < 0, np.nan, rows[SIGNAL_HITS])
     return Columns({name: np.fmax(column, -np.inf) for name, column in rows.items()})

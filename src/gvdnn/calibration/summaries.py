@@ -1,4 +1,4 @@
-"""What data and Monte Carlo are compared by: histograms of each event's hits, which need no label and no network.
+"""Data and Monte Carlo are compared by histograms of each event's hits, which need no label and no network.
 
 A module is lit if it has a clustered hit near the others in time, and only its first one is timed. Smeared Monte Carlo
 can have two pulses closer together than any electronics gives, and a fit that saw those would find too little smearing.
@@ -27,7 +27,7 @@ class Summary(NamedTuple):
 
     @property
     def drawn_edges(self) -> Array:
-        """The open outer bins are drawn as wide as their neighbours."""
+        """The edges of all bins in a figure, where the open outer bins are as wide as their neighbours."""
         edges = np.log(self.edges) if self.logarithmic else np.array(self.edges, float)
         widths = np.diff(edges) if len(edges) > 1 else [1.0]
         edges = np.array([edges[0] - widths[0], *edges, edges[-1] + widths[-1]])

@@ -1,4 +1,4 @@
-"""Pictures of the runs that `gvdnn check` has read."""
+"""The figures of the runs that `gvdnn check` has read."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath

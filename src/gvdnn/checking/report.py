@@ -152,5 +152,5 @@ class Report:
 
 
 def _is_run_name(name: str) -> bool:
-    """Events without a header are listed under their source's name, which no exclusion can address."""
+    """Tell whether an exclusion can name this run. Events without a header are listed under their source."""
     return re.fullmatch(RUN, name) is not None

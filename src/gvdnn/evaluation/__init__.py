@@ -1,1 +1,1 @@
-"""The evaluation report: events stream into tallies, tallies become metrics, and metrics become the page."""
+"""In an evaluation a model judges samples, each topic measures its results on them, and those become the page."""

@@ -39,7 +39,7 @@ class HitRemoval:
 
 @dataclass(frozen=True)
 class ListedEvent:
-    """Numbers that are not known are -1 or NaN. The last three fields are for the events that have a sheet."""
+    """An event in a list. Unknown numbers are -1 or NaN, and only a drawn event has the last three fields."""
 
     source: str | None
     event_id: object
@@ -135,7 +135,7 @@ def r_squared(event: Events) -> float | None:
 
 
 def without_one_hit(model: Evaluator, event: Events) -> HitRemoval:
-    """Of a large event, only the hits with the highest logits are tried."""
+    """Judge an event without each of its hits in turn. Of a large event, only the highest-scored hits are tried."""
     assert model.last_stage
     n_hits = len(event.hits.t)
     removed = np.argsort(-event.hits.logit)[: max(int(PAIR_BUDGET / n_hits**2), 1)]

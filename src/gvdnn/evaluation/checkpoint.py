@@ -27,7 +27,7 @@ STORED_TYPES |= {"ndarray", "dtype", "scalar", "_reconstruct", "_frombuffer"}  #
 
 
 class Checkpoint:
-    """It saves what the models have made of the chunks so far. A resumed job reads those again without scoring."""
+    """A checkpoint holds the models' results so far. A resumed job reads those chunks again without scoring."""
 
     def __init__(self, output: Path, models: dict[str, Evaluator], samples: dict[str, Sample]) -> None:
         """Restore the models' state, if an earlier attempt with the same inputs has left one."""

@@ -60,12 +60,12 @@ def _common_files(models: list[object]) -> TrainingFiles | None:
 
 
 def _training_files(model: Path) -> TrainingFiles:
-    """A later stage's files take the place of an earlier one's. A card of gvdnn 0.1.0 only lists what was read."""
+    """Return the files that a model was trained on. A later stage's take the place of an earlier one's."""
     found = TrainingFiles({}, {})
     for trained_on in sorted(
         (card.trained_on for card in read_cards(model).values()), key=lambda own: len(own.follows)
     ):
-        listed = {
+        listed = {  # a card of gvdnn 0.1.0 has no `files`, and only lists what was read
             name: about["sources"] for name, about in trained_on.samples.items() if about["sources"] != ["simulator"]
         }
         if own := trained_on.files or listed:

@@ -100,7 +100,7 @@ def _hit_logits(samples: dict[str, JudgedSample], cut: str) -> Iterator[tuple[st
 def _distribution(
     label: str, samples: dict[str, Weighted], threshold: float | None = None, step: Step | None = None
 ) -> Distribution | None:
-    """Logits have a threshold, and counts of hits have none. An event with too few hits for a score is left out."""
+    """Bin logits, which have a threshold, or else counts of hits. Events without a score are left out."""
     usable = {name: np.isfinite(values) & (weights > 0) for name, (values, weights) in samples.items()}
     samples = {name: (v[usable[name]], w[usable[name]]) for name, (v, w) in samples.items() if usable[name].any()}
     if not samples:

@@ -37,7 +37,7 @@ def headlines(models: dict[str, ModelResults]) -> Iterator[Headline]:
 def _neutrinos(found: ModelResults) -> Headline:
     passing = {name: at_the_end(flow) for name, flow in found.cut_flow.flows.items() if name in SIGNALS}
     if not passing:
-        return Headline(KEPT, "Unknown", f"It takes neutrinos in {' or '.join(f'data.{name}' for name in SIGNALS)}.")
+        return Headline(KEPT, "Unknown", f"This needs neutrinos in {' or '.join(f'data.{name}' for name in SIGNALS)}.")
     kept = " and ".join(f"{fraction:.1%} of {triggers_of(name)}" for name, fraction in passing.items())
     details = [f"At its own thresholds, the model keeps {kept}."]
     if (cascade := found.cascade) and cascade.selection != str(REFERENCE):
@@ -56,7 +56,7 @@ def _neutrinos(found: ModelResults) -> Headline:
 def _false_candidates(found: ModelResults) -> Headline:
     flows, per_day = found.cut_flow.flows, found.cut_flow.per_day
     if EAS not in flows:
-        return Headline(FALSE, "Unknown", "It takes air showers in data.eas.")
+        return Headline(FALSE, "Unknown", "This needs air showers in data.eas.")
     passing, suppression, details = at_the_end(flows[EAS]), found.cascade.suppression if found.cascade else None, []
     if card := found.from_card:
         passing, suppression, per_day = card.passing.get(EAS, passing), card.suppression or suppression, card.per_day
@@ -73,7 +73,7 @@ def _false_candidates(found: ModelResults) -> Headline:
 
 
 def _of_hits(noise_filter: NoiseFilter) -> tuple[Headline, Headline]:
-    """A model that cuts on no event is judged by its hits, in the class with the lowest recall."""
+    """Describe a model that cuts on no event by its hits, in the class with the lowest recall."""
     name, worst = min(noise_filter.classes.items(), key=lambda item: item[1].own_threshold.recall.value or 0)
     recall, precision = worst.own_threshold.recall, worst.own_threshold.precision
     where = f"at the model's own threshold, in {worst.events:,} events of {label_of(name)}, its worst class."
@@ -100,7 +100,7 @@ def leading_point(own: Sequence[ExcessPoint], rivals: Sequence[ExcessPoint] = ()
 
 
 def _likeness(found: ModelResults, models: list[ModelResults]) -> Headline:
-    """Two tests are made, and perfect Monte Carlo fails each with a probability under `UNLIKELY`."""
+    """Say whether data looks like Monte Carlo. Perfect MC fails each of two tests with a chance under `UNLIKELY`."""
     failed, details = [], []
     if found.agreement.runs:
         stage = found.agreement.runs.stage  # the last one
@@ -118,7 +118,7 @@ def _likeness(found: ModelResults, models: list[ModelResults]) -> Headline:
         if tells_apart(auc):
             failed.append(f"AUC {auc.value:.2f}")
     if not details:
-        return Headline(ALIKE, "Unknown", "It takes enough selected events in both data.exp and data.eas.")
+        return Headline(ALIKE, "Unknown", "This needs enough selected events in both data.exp and data.eas.")
     if count := found.agreement.candidates:
         details.append(f"Candidates in the data: {count.observed:,}; EAS alone would give {as_number(count.expected)}.")
     return Headline(ALIKE, f"No: {failed[0]}" if failed else "Within errors", " ".join(details))

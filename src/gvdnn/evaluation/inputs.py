@@ -12,7 +12,7 @@ NEUTRINOS_ALONE = {"noise_share": 0, "nu_atm_share": 0.8, "nu_cosm_share": 0.2} 
 
 
 def samples_of(settings: Evaluation) -> dict[str, Sample]:
-    """Nothing is simulated or read yet, but a missing file is found out."""
+    """Open the samples, and refuse a missing file. Nothing is simulated or read yet."""
     data = settings.data
     names = [name for name in (*CLASSES, MEASURED, KNOWN) if data.has(name) or data.files(name)]
     if not names:

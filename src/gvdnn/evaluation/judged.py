@@ -21,7 +21,7 @@ from gvdnn.statistics.tails import Scores
 
 
 class JudgedSample:
-    """It keeps the row `columns` of every event. Its reservoirs hold whole events, drawn evenly unless they say."""
+    """A judged sample has the row `columns` of every event, and some whole events in its reservoirs."""
 
     def __init__(self, name: str, columns: Sequence[str], settings: Evaluation) -> None:
         self.name, sizes = name, settings.sizes
@@ -62,7 +62,7 @@ class JudgedSample:
 
     @cached_property
     def rows(self) -> Columns:
-        """The weights add up to 1, so that classes mix with equal numbers of triggers."""
+        """The rows of all events. Their weights add up to 1, so that classes mix with equal numbers of triggers."""
         rows = Columns({name: np.concatenate([part.pop(name) for part in self._rows]) for name in list(self._rows[0])})
         return Columns(rows, weight=rows.weight / np.float64(self._total_weight or 1))
 
@@ -78,7 +78,7 @@ class JudgedSample:
         return Scores(logits, self.rows.weight[which])
 
     def _run_numbers(self, events: Events) -> Array:
-        """Events without a header are grouped by their source."""
+        """Return the number of each event's run in `runs`. Events without a header are grouped by their source."""
         header = [events.rows[name] for name in ("season", "cluster", "run")]
         codes, distinct = pd.MultiIndex.from_arrays([np.nan_to_num(h, nan=-1).astype(int) for h in header]).factorize()
         source = events.rows.source[0] or SIMULATOR

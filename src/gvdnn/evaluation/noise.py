@@ -114,7 +114,7 @@ def standard_mask(events: Events) -> Array:
 
 
 def hit_fractions(events: Events, called: Array, true: Array) -> PrecisionRecall[Proportion]:
-    """The intervals allow for the hits of one event not being independent."""
+    """Return the precision and recall of the `called` hits. The hits of one event do not count as independent."""
     both = events.count(called & true)
     return PrecisionRecall(*(Proportion.weighted(both, events.rows.weight, events.count(h)) for h in (called, true)))
 

@@ -6,7 +6,7 @@ from gvdnn.events.table import Array, Events
 
 
 class Reservoir:
-    """It keeps the events of lowest rank among all that are offered."""
+    """A reservoir keeps the `size` events of lowest rank among all that are offered."""
 
     def __init__(self, size: int) -> None:
         self._size, self._cut = size, np.inf

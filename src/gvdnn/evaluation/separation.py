@@ -85,7 +85,7 @@ def measure(model: Evaluator) -> dict[str, Separation]:
 
 
 def separation_of(model: Evaluator, samples: dict[str, JudgedSample], stage: str) -> Separation:
-    """At each working point, a threshold is set on one side, and the other side's fraction is measured at it."""
+    """Measure a stage alone. Each threshold is set on EAS or on neutrinos, and then applied to the others."""
     classes = {name: sample.scores(stage) for name, sample in among(samples, *CLASSES).items()}
     signals = {name: classes[name] for name in SIGNALS if name in classes}
     eas, neutrinos = classes.get(EAS, Scores.joined([])), Scores.joined(list(signals.values()))

@@ -91,5 +91,5 @@ class Evaluation(Sampling):
 
     @property
     def calibration_file(self) -> Path | None:
-        """There is none for `calibration=none`, and none for null, which is each model's own."""
+        """The file that `calibration` names. There is none for `none`, or for null, which is each model's own."""
         return None if str(self.calibration) == "none" else self.calibration

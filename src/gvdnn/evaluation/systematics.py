@@ -118,7 +118,7 @@ def _judged(model: Evaluator, events: Events, strengths: dict[str, float]) -> Co
 
 
 def _thresholds(model: Evaluator, rows: Columns) -> dict[str, float]:
-    """Too few EAS pass the last stage's own threshold, so it is followed at a looser one, if the EAS can set that."""
+    """Return each stage's threshold. Too few EAS pass the last one, so a looser one takes its place, if any."""
     thresholds = {stage: model.cards[stage].threshold.logit for stage in model.event_stages}
     if last := model.last_stage:
         del thresholds[last]

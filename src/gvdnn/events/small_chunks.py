@@ -9,7 +9,7 @@ from gvdnn.events.table import FEATURES, Events
 
 
 class SmallChunks:
-    """It gathers the chunks that are too small, and calls `judge` with their source's name and their joined events."""
+    """Chunks that are too small are gathered here, and then given to `judge` with the name of their source."""
 
     def __init__(self, judge: Callable[[str, Events], None]) -> None:
         self._judge = judge

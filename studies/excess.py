@@ -2,8 +2,8 @@
 
 python studies/excess.py CALIBRATION [--model pretrained] [--events 200000]
 
-Both samples have that many EAS, and the pseudo-data has its noise triggers besides. They pass through the whole cascade,
-whose last threshold is set on the Monte Carlo for each suppression. The calibration must be fitted to other events.
+Both samples have that many EAS, and the pseudo-data has its noise triggers besides. They pass through the whole
+cascade, whose last threshold is set on the Monte Carlo for each suppression. Fit the calibration to other events.
 """
 
 import argparse

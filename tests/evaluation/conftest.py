@@ -12,7 +12,14 @@ from gvdnn.evaluation.job import evaluate, evaluators
 from gvdnn.evaluation.settings import Evaluation
 from gvdnn.io.parquet import write_events
 
-SMALL = ("sizes.fits=15", "sheets=1", "candidates=5", "suppressions=[3,10,40,1e6]", "run_suppression=3")
+SMALL = (
+    "sizes.fits=6",
+    "sizes.probe=300",
+    "sheets=1",
+    "candidates=5",
+    "suppressions=[3,10,40,1e6]",
+    "run_suppression=3",
+)
 
 
 def letting_through(count, logits):

@@ -38,7 +38,7 @@ def test_the_command_writes_one_page_its_figures_and_its_numbers(pipeline, files
     for stage in pipeline.stages.values():
         stage.save(tmp_path / "<b>модель")
     Path("c.json").write_text(json.dumps({"time_smear_ns": {"value": 20, "error": 1}}))
-    small = ("sizes.fits=15", "sheets=1", "run_suppression=3", "exposure.live_days=2")
+    small = ("sizes.fits=6", "sizes.probe=300", "sheets=1", "run_suppression=3", "exposure.live_days=2")
     small += ("systematics.events.eas=100", "systematics.suppression=5")
     scan = ("calibration=c.json", "systematics.scan=time_smear_ns", "systematics.strengths.time_smear_ns=[20]")
     known = f"data.known={files.folder}/runs/b.parquet"

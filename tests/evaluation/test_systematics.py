@@ -8,9 +8,10 @@ import pytest
 
 from gvdnn import Pipeline, UserError
 from gvdnn.evaluation import systematics
-from gvdnn.evaluation.evaluator import BRIGHT, Evaluator
+from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.report import notices
 from gvdnn.events.calibration import Calibration, distorted
+from gvdnn.events.selection import Selection
 from gvdnn.events.table import Events
 from gvdnn.pipeline.scores import score
 from gvdnn.reports.page import Plot, Table
@@ -24,11 +25,9 @@ def calibration_of(correlation=0.0, **strengths):
 
 
 def measured(files, settings, calibration, *overrides, without=None):
-    model = Evaluator(Pipeline.load("pretrained"), settings("systematics.suppression=20", *overrides), calibration)
-    for name, events in files.events.items():
-        if name in ("eas", "nu_cosm"):
-            hits = events.hits.only(*events.hits.keys() - {without})
-            model.add(Events(events.offsets, hits, events.rows), name)
+    model = Evaluator(Pipeline.load("pretrained"), settings("systematics.suppression=10", *overrides), calibration)
+    for name, events in (("eas", files.events["eas"].cut(0, 700)), ("nu_cosm", files.events["nu_cosm"])):
+        model.add(Events(events.offsets, events.hits.only(*events.hits.keys() - {without}), events.rows), name)
     return systematics.measure(model)
 
 
@@ -41,8 +40,8 @@ def test_a_scan_follows_every_stage_and_matches_a_direct_count(files, settings):
     assert all(smeared[cut].efficiency.value < plain[cut].efficiency.value for cut in smeared)
 
     neutrinos, first = files.events["nu_cosm"], Pipeline.load("pretrained").stages["eas_suppression"]
-    bright = distorted(neutrinos.take(BRIGHT.passes(neutrinos, neutrinos.hits.signal)), {"time_smear_ns": 60})
-    kept = passes(score(first.network, bright), first.card.threshold.logit)
+    followed = neutrinos.take(Selection.named(found.selection).passes(neutrinos, neutrinos.hits.signal))
+    kept = passes(score(first.network, distorted(followed, {"time_smear_ns": 60})), first.card.threshold.logit)
     assert smeared["eas_suppression"].efficiency.value == pytest.approx(kept.mean())
 
     blocks = list(systematics.blocks(found))

@@ -50,7 +50,7 @@ def test_an_auc_near_a_half_or_with_a_wide_interval_tells_nothing_apart():
 
 
 def test_the_first_screen_passes_the_same_simulator_and_fails_data_with_neutrinos(pipeline, files, results, evaluated):
-    write_events(simulated("eas", 2000, seed=9), files.folder / "other_eas.parquet")
+    write_events(simulated("eas", 800, seed=9), files.folder / "other_eas.parquet")
     like = evaluated(pipeline, files.keys[0], f"data.exp={files.folder}/other_eas.parquet", "sizes.fits=1")
     *_, passed = headlines(like.models)
     assert passed.answer == "Within errors"

@@ -15,7 +15,7 @@ FLAGS = ["same_place", "burst"]
 CHANCE = 1e-3  # that one test flags any of a cluster's candidates, if they are independent of each other
 FEWEST = 3  # candidates in a crowd
 NEIGHBOURHOOD = 1.5  # in spacings of the modules: a module, and the two next to it on its string
-UNEVENNESS = 3.0  # a place may attract so many times the mean number of neutrinos, as a string's lowest module does
+UNEVENNESS = 3.0  # a place may attract so many times the mean; the simulator's central string has up to 1.8
 WINDOWS = (1.0, 30.0, 1000.0)  # s, on each side of a candidate
 
 

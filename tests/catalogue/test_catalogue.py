@@ -171,7 +171,7 @@ def test_flashes_are_flagged_and_independent_candidates_are_not():
     led = at(random.uniform(0, 86_400, 25), random.integers(100, 102, 25)).assign(n_hits=1)
     burst = at(40_000 + np.arange(6) / 2, random.integers(150, 288, 6)).assign(n_hits=2)
     write_folder("clean", [DAY, usual])
-    assert not catalogue("input=clean").is_flagged.any()
+    assert not catalogue("input=clean").candidates[["same_place", "burst"]].any(axis=None)
     write_folder("flashes", [DAY, usual, led, burst])
     events = catalogue("input=flashes").candidates
     assert events[events.n_hits == 1].same_place.all()

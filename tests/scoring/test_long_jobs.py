@@ -169,7 +169,7 @@ def test_a_gpu_that_runs_out_of_memory_stops_the_job_and_no_file_is_blamed(predi
     monkeypatch.setattr("gvdnn.networks.ragged.Ragged.to", run_out_of_memory)
     with pytest.raises(UserError, match=r"^cpu is out of memory"):
         predict("input=in")
-    assert len(calls) == 1
+    assert len(calls) <= 2  # two tasks run at once, and the third file is never tried
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pandas as pd
 from gvdnn.catalogue.columns import ENERGY, ERRORS, named, on_sky, stamps
 from gvdnn.catalogue.cuts import Cut, cuts_of
 from gvdnn.catalogue.exposure import RUN, Exposure
-from gvdnn.catalogue.flags import FLAGS, flagged
+from gvdnn.catalogue.flags import FLAGS, flagged, is_flagged
 from gvdnn.catalogue.folders import Folder, Shard, find_folders, with_shipped_site
 from gvdnn.catalogue.notices import about_candidates, about_input, about_model, doubt_of
 from gvdnn.catalogue.pieces import Gathered, joined
@@ -25,6 +25,7 @@ FIRST_COLUMNS = [
     *("name", "time_ns", "mjd", "ra", "dec", ERRORS[0], "position_angle", *ERRORS[1:], "zenith", "azimuth", *ENERGY),
     *("nu_logit", *RATES, *FLAGS, "n_clusters", "n_clusters_passed", "n_live_clusters", *RUN),
 ]
+WORKING_COLUMNS = ("passed", "shard", "file", "status", "candidate")  # a new threshold outdates the last two
 
 
 @dataclass(frozen=True)
@@ -54,22 +55,27 @@ class Catalogue:
         notices = list(about_input(folders, len(cuts), gathered.n_copies))
         for place, cut in enumerate(cuts):
             own = (events["model"] == cut.name).to_numpy(bool)
-            if doubt := doubt_of(cut, gathered.exposures[cut.name], int(own.sum())):
+            doubt = doubt_of(cut, gathered.exposures[cut.name], int((own & ~is_flagged(events)).sum()))
+            if doubt:
                 notices.append(doubt.text)
-                if doubt.withholds:
-                    cuts[place] = replace(cut, performance=None)
-                    continue
-            notices += about_model(cut)
-            events.loc[own, RATES] = rates_at(events["nu_logit"][own].to_numpy(), cut.performance, cut.threshold)
+            if doubt and doubt.withholds:
+                cuts[place] = replace(cut, performance=None)
+            else:
+                notices += about_model(cut)
+                events.loc[own, RATES] = rates_at(events["nu_logit"][own].to_numpy(), cut.performance, cut.threshold)
         notices += about_candidates(events, folders, detector)
 
-        shards = [gathered.shards[number] for number in events["shard"]]
-        others = events.columns.drop(
-            [*FIRST_COLUMNS, "passed", "shard", "file", "status", "candidate"], errors="ignore"
+        others = [name for name in events.columns if name not in (*FIRST_COLUMNS, *WORKING_COLUMNS)]
+        return cls(
+            candidates=events[[*FIRST_COLUMNS, *others]],
+            shards=[gathered.shards[number] for number in events["shard"]],
+            cuts=cuts,
+            exposures=gathered.exposures,
+            exposure=exposure,
+            detector=detector,
+            spot=densest_spot(events[~events["same_place"].fillna(False)], settings.spot_radius),
+            notices=list(dict.fromkeys(notices)),
         )
-        spot = densest_spot(events[~events["same_place"].fillna(False)], settings.spot_radius)
-        table = events[[*FIRST_COLUMNS, *others]]
-        return cls(table, shards, cuts, gathered.exposures, exposure, detector, spot, list(dict.fromkeys(notices)))
 
     @property
     def folders(self) -> list[Folder]:
@@ -78,10 +84,6 @@ class Catalogue:
     @property
     def is_simulated(self) -> bool:
         return any(folder.is_simulated for folder in self.folders)
-
-    @property
-    def is_flagged(self) -> "pd.Series[bool]":
-        return self.candidates[FLAGS].fillna(False).any(axis=1).astype(bool)
 
     def ranked(self) -> pd.DataFrame:
         """Return the candidates with the highest score first."""

@@ -30,6 +30,10 @@ def flagged(events: pd.DataFrame, geometry: Geometry, exposure: Exposure) -> pd.
     return events.join(flags)
 
 
+def is_flagged(events: pd.DataFrame) -> Array:
+    return np.asarray(events[FLAGS].fillna(False).to_numpy(bool).any(axis=1))
+
+
 def _at_one_place(places: Array, geometry: Geometry) -> Array:
     counts = KDTree(places).query_ball_point(places, NEIGHBOURHOOD * geometry.spacing, return_length=True)
     return _is_crowd(counts, UNEVENNESS * 2 * NEIGHBOURHOOD / len(geometry.positions()))

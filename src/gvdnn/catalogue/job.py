@@ -7,6 +7,7 @@ import pyarrow as pa
 from gvdnn.catalogue.alerts import notices_of
 from gvdnn.catalogue.catalogue import Catalogue
 from gvdnn.catalogue.columns import as_utc
+from gvdnn.catalogue.flags import is_flagged
 from gvdnn.catalogue.report import page_of
 from gvdnn.catalogue.settings import Cataloguing, Tense
 from gvdnn.catalogue.sheets import sheets_of
@@ -34,7 +35,7 @@ def write_catalogue(settings: Cataloguing, output: Path) -> None:
     n_alerts = 0 if settings.alerts == "none" else _write_alerts(catalogue, settings.alerts, output / ALERTS)
     summary = {
         "n_candidates": len(events),
-        "n_flagged": catalogue.is_flagged.sum(),
+        "n_flagged": is_flagged(catalogue.candidates).sum(),
         "n_alerts": n_alerts,
         "cluster_days": catalogue.exposure.cluster_days,
         "thresholds": {cut.name: cut.threshold for cut in catalogue.cuts},
@@ -49,7 +50,7 @@ def write_catalogue(settings: Cataloguing, output: Path) -> None:
 
 
 def _write_alerts(catalogue: Catalogue, tense: Tense, folder: Path) -> int:
-    events = catalogue.candidates[catalogue.candidates["ra"].notna() & ~catalogue.is_flagged]
+    events = catalogue.candidates[catalogue.candidates["ra"].notna() & ~is_flagged(catalogue.candidates)]
     if len(events) and catalogue.detector.site:
         folder.mkdir()
         notices = notices_of(events, catalogue.detector.site, tense)

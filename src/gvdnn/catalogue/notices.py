@@ -42,7 +42,9 @@ def doubt_of(cut: Cut, exposure: Exposure, n_candidates: int) -> Doubt | None:
     most = exposure.cluster_days * (false + neutrinos.high)
     if pdtrc(n_candidates - 1, LEEWAY * most) >= CHANCE:
         return None
-    excess = f"The {n_candidates:,} candidates are far more than the {as_number(most)} that Monte Carlo allows"
+    excess = (
+        f"The {n_candidates:,} unflagged candidates are far more than the {as_number(most)} that Monte Carlo allows"
+    )
     if all(folder.is_simulated for folder in cut.folders):
         return Doubt(
             f"{excess}, as they are where neutrinos have been put in. Rates are those of natural fluxes.", False

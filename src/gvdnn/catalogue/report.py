@@ -12,7 +12,7 @@ from gvdnn.catalogue.columns import as_utc
 from gvdnn.catalogue.cuts import RECONSTRUCTION
 from gvdnn.catalogue.exposure import RUN
 from gvdnn.catalogue.figures import area_plot, live_time_plot, zenith_plot
-from gvdnn.catalogue.flags import FEWEST
+from gvdnn.catalogue.flags import FEWEST, is_flagged
 from gvdnn.catalogue.rates import false_per_day
 from gvdnn.catalogue.sky_map import sky_map
 from gvdnn.catalogue.spot import SCRAMBLES, WIDEST, Spot
@@ -61,7 +61,7 @@ def _count(catalogue: Catalogue) -> Headline:
     details[0] += f", in {as_number(days)} days of live time summed over the clusters." if days else "."
     if thresholds := [f"{cut.threshold:.2f}" for cut in catalogue.cuts if cut.threshold is not None]:
         details.append(f"The threshold is a logit of {' or '.join(dict.fromkeys(thresholds))}.")
-    n_joined, n_flagged = (events["n_clusters"] > 1).sum(), catalogue.is_flagged.sum()
+    n_joined, n_flagged = (events["n_clusters"] > 1).sum(), is_flagged(catalogue.candidates).sum()
     details.append(f"In several clusters: {n_joined:,}. Flagged: {n_flagged:,}.")
     return Headline("How many candidates?", f"{len(events):,}", " ".join(details))
 
@@ -101,7 +101,7 @@ def _sky(catalogue: Catalogue) -> Block:
     placed = catalogue.candidates[catalogue.candidates["ra"].notna()]
     if not (len(placed) and catalogue.detector.site):
         return "No candidate has a sky position, which needs a direction, a time stamp and the detector's site."
-    return sky_map(placed, catalogue.is_flagged, catalogue.detector.site, catalogue.spot)
+    return sky_map(placed, catalogue.detector.site, catalogue.spot)
 
 
 def _best(catalogue: Catalogue) -> Block:

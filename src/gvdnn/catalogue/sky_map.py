@@ -10,6 +10,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Ellipse
 
+from gvdnn.catalogue.flags import is_flagged
 from gvdnn.catalogue.spot import WIDEST, Spot
 from gvdnn.events.detector import Site
 from gvdnn.events.table import Array
@@ -20,9 +21,9 @@ RADII = (1.0, 30.0)  # degrees, the ends of the colour scale
 ELLIPSES = 10  # of the candidates in the spot that point best
 
 
-def sky_map(events: pd.DataFrame, is_flagged: "pd.Series[bool]", site: Site, spot: Spot | None) -> Plot:
+def sky_map(events: pd.DataFrame, site: Site, spot: Spot | None) -> Plot:
     """Draw candidates that all have a place on the sky."""
-    events = events.assign(is_flagged=is_flagged).sort_values("radius_90", ascending=False)  # the best are on top
+    events = events.sort_values("radius_90", ascending=False)  # the best are on top
     figure = Figure(figsize=(WIDTH, 4.3 if spot else 5.2))
     grid = figure.add_gridspec(1, 2, width_ratios=[2.15, 1]) if spot else figure.add_gridspec()
     whole = figure.add_subplot(grid[0], projection="mollweide")
@@ -79,7 +80,7 @@ def _draw_sky(axes: Axes, site: Site) -> None:
 
 
 def _draw_events(axes: Axes, x: Array, y: Array, events: pd.DataFrame, size: float) -> Any:
-    radii, flagged = events["radius_90"].to_numpy(), events["is_flagged"].to_numpy()
+    radii, flagged = events["radius_90"].to_numpy(), is_flagged(events)
     if flagged.any():
         axes.scatter(x[flagged], y[flagged], 2 * size, "black", marker="x", linewidths=0.6, zorder=3, label="flagged")
     return axes.scatter(

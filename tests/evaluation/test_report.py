@@ -35,7 +35,9 @@ def tables(page):
 
 def test_the_command_writes_one_page_its_figures_and_its_numbers(pipeline, files, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    for stage in pipeline.stages.values():
+    last = pipeline.stages["nu_selection"]
+    as_released = replace(last, card=last.card.model_copy(update={"selection": "h8s3"}))  # a key is named for it
+    for stage in (pipeline.stages | {"nu_selection": as_released}).values():
         stage.save(tmp_path / "<b>модель")
     Path("c.json").write_text(json.dumps({"time_smear_ns": {"value": 20, "error": 1}}))
     small = ("sizes.fits=6", "sizes.probe=300", "sheets=1", "run_suppression=3", "exposure.live_days=2")

@@ -29,6 +29,7 @@ SHAPES: dict[str, list[tuple[float, Any]]] = {  # the parts of a mixture, each w
     "with an end": [(1, stats.beta(2, 4))],
     "second bump, 1%": [(0.99, stats.norm()), (0.01, stats.norm(2.5, 1))],
     "second bump, 0.05%": [(0.9995, stats.norm()), (0.0005, stats.norm(3.5, 1))],
+    "far cluster, 0.05%": [(0.9995, stats.norm()), (0.0005, stats.norm(7, 0.5))],
 }
 WEIGHTS: dict[str, Callable[[np.random.Generator, int], Array]] = {  # each has a mean of 1
     "none": lambda random, size: np.ones(size),

@@ -57,8 +57,8 @@ def place_threshold(logits: Array, weights: Array, total: Sums, target: float) -
     allowed = np.cumsum(weights) <= target * total.weight * (1 + 1e-9)
     (ends,) = (allowed & (logits > np.append(logits[1:], -np.inf))).nonzero()  # tied scores pass together
     if len(ends) and effective_counts(weights, total)[ends[-1]] > FIRM_EVENTS - 1e-6:
-        passing = counted(threshold := float(logits[ends[-1]]))
-        return Placement(threshold, "count", passing, passing, target * total.effective)
+        count = counted(threshold := float(logits[ends[-1]]))
+        return Placement(threshold, "count", count, count, target * total.effective)
 
     threshold, trials = float(np.nextafter(logits[0], np.float32(np.inf))), tuple[Trial, ...]()
     fit = TailFit.of(logits, weights, total)
@@ -68,12 +68,20 @@ def place_threshold(logits: Array, weights: Array, total: Sums, target: float) -
         most_parts = int(effective_counts(weights, total).max() / (2 * FEWEST_EVENTS))
         n_parts = max(min(math.ceil(FIRM_EVENTS / expected) + 1, most_parts), FEWEST_TRIALS)
         trials = _trials(logits, weights, total, target, n_parts)
-        if trials and binom.sf(sum(trial.failed for trial in trials) - 1, len(trials), TAIL) > REFUTED:
-            return Placement(fitted, "tail fit", fit.passing(fitted), counted(fitted), expected, fit, trials)
+        is_refuted = binom.sf(sum(trial.failed for trial in trials) - 1, len(trials), TAIL) < REFUTED
+        # A few events far beyond the rest can escape both the fit and its trials, and then show in the sample itself.
+        if trials and not is_refuted and counted(fitted).low <= target:
+            passing = _widened(fit.passing(fitted), counted(fitted))
+            return Placement(fitted, "tail fit", passing, counted(fitted), expected, fit, trials)
         threshold = max(threshold, fitted)
     return Placement(
         threshold, "highest event", counted(threshold).limit_if_zero(), counted(threshold), expected, trials=trials
     )
+
+
+def _widened(fitted: Estimate, counted: Proportion) -> Estimate:
+    """Widen a fit's interval to hold that of the plain count, which covers whatever shape the tail has."""
+    return Estimate(fitted.value, min(fitted.low, counted.low), max(fitted.high or 0, counted.high))
 
 
 def _trials(logits: Array, weights: Array, total: Sums, target: float, n_parts: int) -> tuple[Trial, ...]:

@@ -29,7 +29,7 @@ from gvdnn.thresholding.setting import set_threshold
 from gvdnn.thresholding.settings import Thresholding
 
 TAILS = "_tails"  # the finished tasks of each class
-MOST_LISTED = 100_000_000  # seen events, at 8 bytes each in memory and in the model folder
+MOST_LISTED = 75_000_000  # seen events, at 8 bytes each in memory and in the model folder
 
 
 def set_and_measure(settings: Thresholding, output: Path) -> None:

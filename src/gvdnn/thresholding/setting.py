@@ -38,7 +38,7 @@ class Setting:
             )
         cause = f"The {sample} are too few to set a suppression of {self.target:,.0f}"
         if trials:
-            cause += f" by a count, and the limit of a tail fit held on only {held}"
+            cause += " by a count, and a tail fit has failed its checks"
         elif placement.expected < FIT_REACH:
             for_count += f", and a tail fit at least {self._needed(FIT_REACH):,}"
         else:

@@ -221,6 +221,11 @@ def test_input_that_would_give_a_wrong_threshold_is_refused(case, overrides, mes
     assert not Path("out/model").exists()
 
 
+def test_events_that_have_set_a_threshold_cannot_set_another(case):
+    with pytest.raises(UserError, match="may have seen all EAS that could set a threshold"):
+        run(case.data[0], model=case.model)
+
+
 def test_the_subsample_of_stopped_events_stands_for_them_all(case):
     pipeline, events = Pipeline.load(case.loose, "cpu"), simulated("eas", 1000)
     rows = rows_for_totals(pipeline, events, pipeline.judge(events, cascade=True), np.full(1000, 0.3))

@@ -71,7 +71,7 @@ def read_card(folder: Path, stage: str) -> Card:
             raise UserError(f"is the card of {card.stage}")
     if card.measured_at in (None, card.cut_sha256):
         return card
-    how = "Its cut was edited after training, so none of the card's figures holds for it"
+    how = "Its cut was edited by hand, so the figures that were measured before do not hold for it"
     edited = Threshold(logit=card.threshold.logit, how=how, reaches_target=False)
     return _without_figures(card).model_copy(update={"threshold": edited})
 

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
-import numpy as np
 import pyarrow as pa
 
 from gvdnn.core.console import say
@@ -16,16 +15,15 @@ from gvdnn.core.output import MANIFEST, record_facts
 from gvdnn.core.threads import in_threads
 from gvdnn.events.health import Monitor
 from gvdnn.events.prepare import prepare
-from gvdnn.events.table import Columns, Events
+from gvdnn.events.table import Events
 from gvdnn.io.part import Part
 from gvdnn.io.reading import Reader
 from gvdnn.io.sources import Source
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.folder import find_model
 from gvdnn.pipeline.kinds import NOISE_FILTER
-from gvdnn.pipeline.predictions import Verdicts, as_table, is_monte_carlo
+from gvdnn.pipeline.predictions import as_table, is_monte_carlo
 from gvdnn.pipeline.stage import seen_by
-from gvdnn.pipeline.status import Status
 from gvdnn.scoring.baikal_summary import Summary, TaskNotes, show, summarise
 from gvdnn.scoring.cascade_tasks import NETWORKS, CascadeTasks
 from gvdnn.scoring.familiarity import Familiarity
@@ -34,7 +32,7 @@ from gvdnn.scoring.loop import score
 from gvdnn.scoring.repeats import sample_of
 from gvdnn.scoring.scorer import Notes, Scored, Scorer, Task
 from gvdnn.scoring.settings import Scoring
-from gvdnn.scoring.totals import Totals, Unseen, chances_in, rows_for_totals
+from gvdnn.scoring.totals import RunningTotals, chances_in
 
 FIRST_COUNTED = 200  # events that are all tried for h8s3; it fixes the number of EAS-like events to a quarter or better
 
@@ -107,7 +105,11 @@ class CascadeScorer(CascadeTasks[Part], Scorer[Part, Summary]):
         device = describe(find_device(self.device))
         found = TaskNotes(part=part.name, simulated=part.simulated, seed=part.seed, device=device)
         seen, seeds = seen_by(pipeline.stages.values()), set() if part.seed is None else {part.seed}
-        matched, scored, unseen = set[str](), list[Totals](), list[Unseen | None]()
+        matched, totals, counts = (
+            set[str](),
+            RunningTotals(),
+            NOISE_FILTER in pipeline.stages and pipeline.last_selection,
+        )
 
         def chunks() -> Iterator[Events]:
             found.unfamiliar = familiarity.doubts_neighbours(part, task.span)
@@ -121,26 +123,20 @@ class CascadeScorer(CascadeTasks[Part], Scorer[Part, Summary]):
             try:
                 with NETWORKS:
                     verdicts = pipeline.judge(events, cascade=self.cascade)
-                    if pipeline.last_selection and NOISE_FILTER in pipeline.stages:
-                        count(events, verdicts)
+                    if counts:
+                        totals.add(pipeline, events, verdicts, chances_in(task, events, FIRST_COUNTED))
             except MachineError:
                 raise
             except UserError as error:  # overflowing scores, which name the file; any other error stops the job
                 raise FileError(error) from error
             return as_table(events, verdicts, self.hits)
 
-        def count(events: Events, verdicts: Verdicts) -> None:
-            rows = rows_for_totals(pipeline, events, verdicts, chances_in(task, events, FIRST_COUNTED))
-            scored.append(Totals.of(Columns(rows, weight=np.ones(len(events))).take(verdicts.scored)))
-            rows["weight"] = weights = events.rows.get("weight", np.ones(len(events)))
-            if is_monte_carlo(events) and np.all(np.isfinite(weights) & (weights >= 0)):
-                unseen.append(Unseen.of(rows.take(~events.rows.seen & (verdicts.status != Status.excluded))))
-            else:
-                unseen.append(None)
-
         yield from in_threads(predict, chunks(), 1)  # the next chunk is read meanwhile
-        found.scored = Totals.joined(scored).model_dump()
-        found.unseen = Unseen.joined(filter(None, unseen)).model_dump() if all(unseen) else None
+        if counts:
+            found.scored, found.unseen = (
+                totals.scored.model_dump(),
+                totals.unseen.model_dump() if totals.unseen else None,
+            )
         notes.update(asdict(replace(found, findings=monitor.findings(), matched=sorted(matched))))
 
     def schema(self) -> pa.Schema:

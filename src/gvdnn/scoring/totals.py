@@ -15,7 +15,8 @@ from gvdnn.events.table import Array, Columns, Events
 from gvdnn.io.part import CHUNK_EVENTS
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.kinds import NOISE_FILTER
-from gvdnn.pipeline.predictions import Verdicts
+from gvdnn.pipeline.predictions import Verdicts, is_monte_carlo
+from gvdnn.pipeline.status import Status
 from gvdnn.samples.drawing import sampling_rank
 from gvdnn.scoring.scorer import Task
 from gvdnn.statistics.estimates import Estimate, Sums, poisson
@@ -102,3 +103,22 @@ def rows_for_totals(pipeline: Pipeline, events: Events, verdicts: Verdicts, chan
         noise_filter = Pipeline({NOISE_FILTER: pipeline.stages[NOISE_FILTER]})
         h8s3[drawn] = noise_filter.judge(events.take(drawn), cascade=True).at_reference
     return Columns(events.rows.only("key", "live_time"), h8s3=h8s3, chance=np.where(unfiltered, chances, 1))
+
+
+class RunningTotals:
+    """The totals of the chunks that `predict` has scored in one task."""
+
+    def __init__(self) -> None:
+        self.scored = Totals()  # without weights
+        self.unseen: Unseen | None = Unseen()  # None unless all is Monte Carlo with valid weights
+
+    def add(self, pipeline: Pipeline, events: Events, verdicts: Verdicts, chances: Array) -> None:
+        """Monte Carlo must have the row column `seen`."""
+        rows = Columns(rows_for_totals(pipeline, events, verdicts, chances), weight=np.ones(len(events)))
+        self.scored = Totals.joined([self.scored, Totals.of(rows.take(verdicts.scored))])
+        rows |= events.rows.only("weight")
+        if self.unseen and is_monte_carlo(events) and np.all(np.isfinite(rows.weight) & (rows.weight >= 0)):
+            usable = ~events.rows.seen & (verdicts.status != Status.excluded)
+            self.unseen = Unseen.joined([self.unseen, Unseen.of(rows.take(usable))])
+        else:
+            self.unseen = None

@@ -92,6 +92,8 @@ def _gather_resumably(
     for name, own in gathered.items():
         if not own.tail().totals.triggers.weight:
             raise UserError(f"{own.origin}: data.{name} has no event with a weight that the model has not seen")
+    if settings.suppression and not (eas := gathered[EAS]).totals.others.triggers.weight:
+        raise UserError(f"{eas.origin}: the model may have seen all EAS that could set a threshold; give it other ones")
     return gathered
 
 

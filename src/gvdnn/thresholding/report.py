@@ -176,7 +176,7 @@ def _fit(placement: Placement) -> Plot:
     draw_band(right, numbers, [trial.predicted for trial in trials], color=RED)
     counts = [trial.counted.limit_if_zero() for trial in trials]
     draw_points(right, numbers, counts, color=CLASSES[EAS].colour, label="count on the other parts")
-    right.set(xlabel="part of the sample", ylabel="fraction that passes the part's threshold", yscale="log")
+    right.set(xlabel="part of the sample", ylabel="fraction of triggers that pass", yscale="log")
     right.set_ylim(bottom=(trials[0].predicted.value or 1) / 100)
     right.xaxis.get_major_locator().set_params(integer=True)
     legend_above(figure)

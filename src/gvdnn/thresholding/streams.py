@@ -13,7 +13,7 @@ import pyarrow as pa
 from gvdnn.core.errors import FileError, MachineError, UserError
 from gvdnn.events.calibration import Calibration
 from gvdnn.events.keys import Split, aliases, split_of
-from gvdnn.events.table import Array, Columns, Events, constant
+from gvdnn.events.table import Columns, Events, constant
 from gvdnn.io.part import Part, pieces
 from gvdnn.io.reading import Reader
 from gvdnn.io.sources import Source
@@ -21,7 +21,6 @@ from gvdnn.pipeline.card import NO_THRESHOLD
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.familiar import refusing_unfamiliar
 from gvdnn.pipeline.predictions import SIGNAL_COUNTS
-from gvdnn.pipeline.scores import MAX_THREADS
 from gvdnn.pipeline.stage import seen_by
 from gvdnn.pipeline.status import Status
 from gvdnn.samples.checks import ClassCheck, weights_of
@@ -39,6 +38,7 @@ from gvdnn.thresholding.gathered import SCHEMA
 
 FIRST_COUNTED = 1000  # events that are all tried for h8s3; it fixes the fraction of EAS at h8s3 to 7% or better
 NEUTRINO_CHANCE = 0.2  # the lowest, so that the neutrinos' recall at h8s3 is about as precise as their efficiency
+MOST_SIMULATORS = 4  # threads; so many keep the networks busy
 
 
 @dataclass
@@ -74,6 +74,9 @@ class Stream(CascadeTasks[PartType]):
 
     def schema(self) -> pa.Schema:
         return SCHEMA
+
+    def n_events(self, table: pa.Table) -> int:
+        return int(table.schema.metadata[b"events"])
 
     def tables(self, task: Task[PartType], notes: Notes) -> Iterator[pa.Table]:
         pipeline, found = self.pipeline(self.device, self.allow_unfamiliar), self.notes_of(task.part)
@@ -125,18 +128,16 @@ def _without_last_cut(pipeline: Pipeline) -> Pipeline:
 
 
 def _as_table(events: Events, rows: Columns, lists_seen: bool) -> pa.Table:
-    listed = (split_of(rows.key) != Split.TEST) & lists_seen
-    kept, unknown = listed | np.isfinite(rows.logit), np.full(len(events), np.nan)
+    in_tail, listed = np.isfinite(rows.logit), (split_of(rows.key) != Split.TEST) & lists_seen
+    kept, unknown = in_tail | listed, np.full(len(events), np.nan)
     # The key of the charges is the one that no conversion of the file changes.
     columns = Columns(rows, alias=aliases(events)[-1] if lists_seen else rows.key)
     columns |= {name: events.rows.get(name, unknown) for name in ("source", "entry", "zenith", "energy")}
-
-    def column(name: str, kind: pa.DataType, is_known: Array) -> pa.Array:
-        values = columns[name][kept].astype(kind.to_pandas_dtype())
-        return pa.array(values, kind, mask=~is_known[kept])
-
-    in_tail = np.isfinite(rows.logit)
-    return pa.table([column(own.name, own.type, listed if own.name == "alias" else in_tail) for own in SCHEMA], SCHEMA)
+    arrays = []
+    for name, kind in zip(SCHEMA.names, SCHEMA.types, strict=True):
+        is_known = listed if name == "alias" else in_tail
+        arrays.append(pa.array(columns[name][kept].astype(kind.to_pandas_dtype()), kind, mask=~is_known[kept]))
+    return pa.table(arrays, SCHEMA.with_metadata({"events": str(len(events))}))
 
 
 @dataclass(frozen=True)
@@ -193,7 +194,7 @@ class SimulatedStream(Stream[SimulatedPart]):
 
     @property
     def tasks_at_once(self) -> int:
-        return int(min(numba.config.NUMBA_NUM_THREADS, MAX_THREADS))
+        return int(min(numba.config.NUMBA_NUM_THREADS, MOST_SIMULATORS))
 
     @cached_property
     def _simulator(self) -> Simulator:

@@ -153,7 +153,8 @@ def test_a_simulated_seed_counts_as_seen_without_a_list_and_too_few_events_say_s
     assert "too few to set a suppression of 1,000,000" in first["threshold"]["how"]
     assert first["threshold"]["logit"] < 1e3
     assert not len(np.load("out/model/nu_selection.seen.npy"))
-    again = run(*sizes, "suppression=null", "seed=2", model="out", output="again")["classes"]["eas"]
+    seed = int(first["classes"]["eas"]["origin"].removeprefix("simulator, seed "))
+    again = run(*sizes, "suppression=null", f"seed={seed}", model="out", output="again")["classes"]["eas"]
     assert again["seen"] == 300 - again["passing"]["total"] == 300 - first["classes"]["eas"]["passing"]["total"]
     assert run(*sizes, "suppression=null", model="out", output="fresh")["classes"]["eas"]["seen"] == 0
 

@@ -28,13 +28,18 @@ def test_ten_events_are_just_enough_for_a_count():
     assert weak.passing.high == pytest.approx(-np.log(0.05) / 1e6, rel=1e-3)
 
 
+def test_a_target_that_the_whole_tail_meets_beyond_doubt_cuts_none_of_it():
+    loose, close = placed(np.arange(5.0), 20), placed(np.arange(9.0), 10)
+    assert (loose.method, loose.logit, close.method) == ("earlier cuts", 0, "highest event")
+
+
 def test_tied_scores_never_take_the_count_over_its_target():
     assert placed([*range(2, 14), *[1] * 5, 0], 15).counted.passed == 12
 
 
 @pytest.mark.parametrize("weights", [[5.0] + [0.5] * 39, [1e-3] * 40], ids=["one heavy", "all light"])
 def test_weights_that_leave_few_effective_events_give_no_count(weights):
-    assert placed(-np.arange(40.0), 12, np.array(weights)).method == "highest event"
+    assert placed(-np.arange(40.0), 12, np.array(weights)).method != "count"
 
 
 def test_a_fit_does_not_reach_far_beyond_its_sample():

@@ -34,7 +34,8 @@ class Trial:
 @dataclass(frozen=True)
 class Placement:
     logit: float
-    method: Literal["count", "tail fit", "highest event"]  # the last stands for a target that is not shown to be met
+    # "earlier cuts" meet the target by themselves. At the "highest event", the target is not shown to be met.
+    method: Literal["count", "earlier cuts", "tail fit", "highest event"]
     passing: Estimate  # the fraction of endless such events that would pass
     counted: Proportion  # what passes of the sample itself
     expected: float  # the effective events of the sample that the target lets pass, on average
@@ -59,6 +60,8 @@ def place_threshold(logits: Array, weights: Array, total: Sums, target: float) -
     if len(ends) and effective_counts(weights, total)[ends[-1]] > FIRM_EVENTS - 1e-6:
         count = counted(threshold := float(logits[ends[-1]]))
         return Placement(threshold, "count", count, count, target * total.effective)
+    if target * total.effective >= FIRM_EVENTS and (count := counted(float(logits[-1]))).high <= target:
+        return Placement(float(logits[-1]), "earlier cuts", count, count, target * total.effective)
 
     threshold, trials = float(np.nextafter(logits[0], np.float32(np.inf))), tuple[Trial, ...]()
     fit = TailFit.of(logits, weights, total)

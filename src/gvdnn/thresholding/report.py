@@ -66,7 +66,7 @@ def _notices(results: Results, performance: Performance) -> Iterator[str]:
 
 
 def _headlines(results: Results) -> Iterator[Headline]:
-    kept = "" if results.method else "The model's threshold is kept. "
+    kept = "" if results.method else "The model's threshold is kept. Its card says: "
     yield Headline(
         "Where is the threshold?", f"at a logit of {results.threshold.logit:.3f}", f"{kept}{results.threshold.how}."
     )

@@ -18,7 +18,6 @@ class Setting:
     target: float
     placement: Placement
     suppression: Estimate  # as the events that set the threshold show it
-    at_reference: Estimate  # the fraction of them that pass h8s3
 
     @property
     def threshold(self) -> Threshold:
@@ -28,22 +27,29 @@ class Setting:
     def _how(self) -> str:
         placement, trials = self.placement, self.placement.trials
         sample, shown = f"{placement.counted.total:,} EAS triggers", f"a suppression of {self.suppression:,.0f}"
-        held = f"{sum(not trial.failed for trial in trials)} of {len(trials)} smaller samples"
+        count = f"{placement.counted.passed:,} of {sample} pass it, which shows {shown}"
         if placement.method == "count":
-            return f"It is set by a count: {placement.counted.passed:,} of {sample} pass it, which shows {shown}"
-        for_count = f"A count takes about {self._needed(FIRM_EVENTS):,} such triggers"
+            return f"It is set by a count: {count}"
+        if placement.method == "earlier cuts":
+            return f"The earlier cuts meet the target alone, so it is at the lowest EAS that passes them: {count}"
         if placement.method == "tail fit":
-            return (
-                f"It is set by a tail fit to {sample}, which gives {shown}. The fit's limit held on {held}. {for_count}"
-            )
-        cause = f"The {sample} are too few to set a suppression of {self.target:,.0f}"
-        if trials:
-            cause += " by a count, and a tail fit has failed its checks"
-        elif placement.expected < FIT_REACH:
-            for_count += f", and a tail fit at least {self._needed(FIT_REACH):,}"
+            held = f"{sum(not trial.failed for trial in trials)} of {len(trials)} smaller samples"
+            how = f"It is set by a tail fit to {sample}, which gives {shown}. The fit's limit held on {held}"
         else:
-            cause += " by a count, and too few of them reach the last stage for a tail fit and its check"
-        return f"{cause}. The threshold is above the highest of them, which shows {shown}. {for_count}"
+            how = (
+                f"The {sample} are too few to set a suppression of {self.target:,.0f} by a count, and "
+                f"{self._why_no_fit()}. The threshold is above the highest of them, which shows {shown}"
+            )
+        if placement.expected < FIRM_EVENTS:
+            how += f". A count takes about {self._needed(FIRM_EVENTS):,} such triggers"
+        return how
+
+    def _why_no_fit(self) -> str:
+        if self.placement.trials:
+            return "a tail fit has failed its checks"
+        if self.placement.expected < FIT_REACH:
+            return f"a tail fit takes at least {self._needed(FIT_REACH):,}"
+        return "too few of them reach the last stage for a tail fit"
 
     def _needed(self, passing: float) -> int:
         """Return the number of triggers of which so many effective ones would pass, rounded up to two digits."""
@@ -67,4 +73,4 @@ def set_threshold(eas: Tail, suppression: float) -> Setting:
     if placement.method == "count" and placement.counted.passed == MOST_EVENTS:
         raise UserError(f"over {MOST_EVENTS:,} of {sample} would pass it; give fewer events")
     shown = placement.passing.times_estimate(at_reference.inverse()).inverse()
-    return Setting(suppression, placement, shown, at_reference)
+    return Setting(suppression, placement, shown)

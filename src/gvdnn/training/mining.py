@@ -15,7 +15,7 @@ from gvdnn.statistics.thresholds import passes
 from gvdnn.training.settings import Training
 from gvdnn.training.splits import Sieve, Splits, load_sample
 
-MARGIN = 0.5  # of the logit; events so far below a threshold are still hard enough to learn from
+MARGIN = 1.0  # of the logit; events so far below a threshold are still hard enough to learn from
 
 
 def mine(

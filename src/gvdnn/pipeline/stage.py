@@ -1,7 +1,7 @@
 """One trained stage, and how a model folder stores it: `<stage>.json`, `<stage>.safetensors` and `<stage>.seen.npy`."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -100,9 +100,14 @@ def load_stages(name: Path) -> dict[str, Stage]:
     return stages
 
 
+def stages_before_filter(stages: Mapping[str, Stage]) -> list[Stage]:
+    """Return the stages that can stop an event by its raw hits."""
+    return [stage for stage in stages.values() if stage.kind.stops_as and not stage.kind.filtered]
+
+
 def seen_by(stages: Collection[Stage]) -> Seen:
     """Return the events that have shaped any of these stages."""
     trained_on = [stage.card.trained_on for stage in stages]
-    seeds = {provenance.unlisted_seed for provenance in trained_on if provenance.unlisted_seed is not None}
+    seeds = {seed for provenance in trained_on for seed in provenance.seen_seeds}
     every_form = all(provenance.every_key or provenance.simulated for provenance in trained_on)
     return Seen([stage.seen for stage in stages], seeds, every_form)

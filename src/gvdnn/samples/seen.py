@@ -10,10 +10,11 @@ from gvdnn.events.table import Array, Events
 
 def is_among(keys: Array, sorted_keys: Iterable[Array]) -> Array:
     """Tell which of `keys` are in any of several sorted arrays."""
-    found = np.zeros(len(keys), bool)
+    distinct, places = np.unique(keys, return_inverse=True)  # in rising order, the search misses the cache less
+    found = np.zeros(len(distinct), bool)
     for known in filter(len, sorted_keys):
-        found |= known.take(np.searchsorted(known, keys), mode="clip") == keys
-    return found
+        found |= known.take(np.searchsorted(known, distinct), mode="clip") == distinct
+    return found[places]
 
 
 class KeySet:
@@ -56,6 +57,6 @@ class Seen:
     def among(self, events: Events, seeds: set[int]) -> Array:
         """Mark the seen events. Where a stage has no list, it may have seen any outside the test split."""
         seen = np.zeros(len(events), bool) if self.are_listed(seeds) else split_of(events.rows.key) != Split.TEST
-        for keys in aliases(events) if any(map(len, self._keys)) else ():
-            seen |= is_among(keys, self._keys)
+        if any(map(len, self._keys)):
+            seen |= is_among(np.array(aliases(events)), self._keys).any(axis=0)
         return seen

@@ -12,10 +12,12 @@ from gvdnn.events.conventions import Conventions
 from gvdnn.events.keys import Split
 from gvdnn.events.plausibility import Footprint
 from gvdnn.events.table import Events
-from gvdnn.pipeline.card import FORMAT_VERSION, Card, Provenance, Threshold
+from gvdnn.pipeline.card import FORMAT_VERSION, Card, Provenance
 from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, in_cascade_order
 from gvdnn.pipeline.stage import Stage, weights_hash
-from gvdnn.samples.classes import EXTRA_BACKGROUNDS, MEASURED, MINED
+from gvdnn.samples.classes import EXTRA_BACKGROUNDS, MEASURED, MINED, SIGNALS
+from gvdnn.thresholding.measuring import measure_performance
+from gvdnn.training.assessment import Assessment
 from gvdnn.training.fitting import Fitted
 from gvdnn.training.settings import Training
 from gvdnn.training.splits import Samples
@@ -27,16 +29,15 @@ DESCRIBED_EVENTS = 1000  # of each sample, for the summary that later input is c
 def described(
     module: StageModule[Any],
     fitted: Fitted,
-    threshold: Threshold,
+    assessment: Assessment,
     metrics: dict[str, Any],
     samples: Samples,
     training: Training,
-    earlier: dict[str, Stage],
     start: Stage | None,
     calibration: Calibration | None,
 ) -> Stage:
-    """Return the stage with its card. It follows the `earlier` stages, and its weights began as those of `start`."""
-    settings, recipe = module.settings, module.recipe
+    """Return the stage with its card. Its weights began as those of `start`."""
+    settings, recipe, earlier = module.settings, module.recipe, module.earlier
     from_files = {name: training.data.files(name) for name in samples if training.data.files(name)}
     provenance = Provenance(
         simulated=any(samples[name].sample.account.simulated for name in from_files or samples),
@@ -64,7 +65,7 @@ def described(
         stage=module.name,
         architecture=recipe.architecture,
         detector=Footprint.of(training.reader().known_detector()),
-        threshold=threshold,
+        threshold=assessment.threshold,
         selection=settings.selection,
         min_hits=settings.min_hits,
         metrics=metrics,
@@ -82,7 +83,18 @@ def described(
             )
         ),
     )
-    card = card.model_copy(update={"measured_at": card.cut_sha256})
+    performance = None
+    if assessment.tails:
+        simulated = [name for name in assessment.tails if name in SIGNALS and name not in from_files]
+        performance = measure_performance(
+            assessment.tails,
+            assessment.threshold.logit,
+            settings.suppression,
+            calibration,
+            [stage.card for stage in earlier.values()],
+            fluxes={name: getattr(training.simulation, name) for name in simulated},
+        )
+    card = card.model_copy(update={"measured_at": card.cut_sha256, "performance": performance})
     keys = [splits.seen for splits in samples.values()]
     if start:
         if start.seen is None:  # what it has seen cannot be known, so neither can this stage's

@@ -18,7 +18,7 @@ from gvdnn.events.calibration import Calibration
 from gvdnn.events.keys import Split
 from gvdnn.pipeline.folder import find_model, read_card
 from gvdnn.pipeline.kinds import NOISE_FILTER
-from gvdnn.pipeline.stage import Stage, lowest_hit_logit
+from gvdnn.pipeline.stage import Stage, lowest_hit_logit, stages_before_filter
 from gvdnn.samples.cache import Cache
 from gvdnn.samples.classes import CLASSES, EAS, EXTRA_BACKGROUNDS, MEASURED, MINED
 from gvdnn.statistics.estimates import CONFIDENCE
@@ -134,6 +134,7 @@ class Job:
         samples = self._filtered(plan) if plan.kind.filtered else self.samples
         torch.manual_seed(training.seed)
         module = plan.new_module()
+        module.earlier = dict(self.stages)
         if (folder / f"{name}.json").exists():
             say(f"{name} was finished before, and is kept.")
             self.stages[name] = Stage.load(folder, read_card(folder, name))
@@ -150,7 +151,7 @@ class Job:
             if MEASURED in samples and (verdict := judge_domain_classifier(module, *data.domain_validation())):
                 metrics["domain_classifier"] = verdict
             self.stages[name] = described(
-                module, fitted, assessment.threshold, metrics, samples, training, self.stages, start, self.calibration
+                module, fitted, assessment, metrics, samples, training, start, self.calibration
             )
         if ranks.is_first():
             for stage in self.stages.values():
@@ -164,7 +165,8 @@ class Job:
 
     def _filtered(self, plan: Plan) -> Samples:
         noise_filter, min_hits = self.stages[NOISE_FILTER], plan.settings.min_hits
-        noise_filter.network.to(self.device)
+        for stage in self.stages.values():
+            stage.network.to(self.device)
         wanted = {*plan.settings.mixture, *([*plan.settings.da.mixture, MEASURED] if MEASURED in self.samples else [])}
         samples = {name: splits for name, splits in self.samples.items() if name in wanted} | self._mined(plan)
         lowest = lowest_hit_logit(plan.recipe.architecture, noise_filter.card)
@@ -184,13 +186,9 @@ class Job:
     def _mined(self, plan: Plan) -> dict[str, Splits]:
         if not (plan.settings.mining and (size := plan.settings.mining.events)):
             return {}
-        if not (
-            cutting := [stage for stage in self.stages.values() if stage.kind.stops_as and not stage.kind.filtered]
-        ):
+        if not (cutting := stages_before_filter(self.stages)):
             say(f"{plan.name} has no earlier stage that could tell hard EAS from others, so none are mined.")
             return {}
-        for stage in cutting:
-            stage.network.to(self.device)
         return {MINED: mine(self.samples[EAS].sample, size, cutting, self.training, self.cache, self.calibration)}
 
     def _result(self, assessment: Assessment) -> float:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from gvdnn.core import ranks
 from gvdnn.core.console import say
 from gvdnn.core.errors import UserError
-from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, StageKind, in_cascade_order
+from gvdnn.pipeline.kinds import NOISE_FILTER, RECONSTRUCTION, STAGE_KINDS, StageKind, in_cascade_order
 from gvdnn.samples.classes import EXTRA_BACKGROUNDS
 from gvdnn.training.settings import Recipe, StageSettings, Training
 from gvdnn.training.stages import MODULES
@@ -61,10 +61,10 @@ def plan_of(training: Training, name: str, on_gpu: bool = False) -> Plan:
 def plans_of(training: Training, on_gpu: bool = False) -> list[Plan]:
     """Return the stages to train, in order. The settings of the others are checked too."""
     configured = in_cascade_order({*training.stages, *training.encoder} - {"anais"})
-    if training.stage != "reconstruction" and not (
-        training.stages.get("reconstruction") and "reconstruction" in training.encoder
+    if training.stage != RECONSTRUCTION and not (
+        training.stages.get(RECONSTRUCTION) and RECONSTRUCTION in training.encoder
     ):
-        configured = [name for name in configured if name != "reconstruction"]  # a model can do without directions
+        configured = [name for name in configured if name != RECONSTRUCTION]  # a model can do without directions
     plans = {name: plan_of(training, name, on_gpu) for name in configured}
     if training.stage == "all":
         return list(plans.values())

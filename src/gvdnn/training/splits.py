@@ -69,16 +69,16 @@ class Splits:
                     bar.update(len(chunk))
 
         def filtered(_: Remarks) -> Iterator[Events]:
-            scores = stored(cache, [self.fingerprint, noise_filter.identity], scored).splits  # for all later stages
-            for split, events in self.triggers.items():
-                events = events.with_rows(trigger=np.arange(len(events))).with_hits(**scores[split].hits)
-                for chunk in events.chunks(CHUNK_EVENTS):
+            for events in triggers.values():
+                for chunk in events.with_rows(trigger=np.arange(len(events))).chunks(CHUNK_EVENTS):
                     chunk = chunk.keep_hits(passes(chunk.hits.hit_logit, threshold if lowest is None else lowest))
                     kept = passes(chunk.hits.hit_logit, threshold)
                     yield chunk.with_hits(kept=kept).take(chunk.count(kept) >= min_hits)
 
+        scores = stored(cache, [self.fingerprint, noise_filter.identity], scored).splits  # all later stages share them
+        triggers = {split: events.with_hits(**scores[split].hits) for split, events in self.triggers.items()}
         description = [self.fingerprint, noise_filter.identity, min_hits, lowest]
-        return replace(self, events=stored(cache, description, filtered).splits)
+        return replace(self, triggers=triggers, events=stored(cache, description, filtered).splits)
 
 
 class Sieve(NamedTuple):
@@ -192,7 +192,7 @@ def _usable(events: Events, name: str, min_clustered_hits: int, counts: Counter[
         f"events with over {MAX_TRAINING_HITS:,} hits are left out.": (events.n_hits > limit) | unread,
     }
     counts.update({note: int(which.sum()) for note, which in left_out.items()})
-    keys = rows.only("key", "weight", *(column for column in rows if column.startswith(ALIAS)))
+    keys = rows.only("key", "weight", "live_time", *(column for column in rows if column.startswith(ALIAS)))
     usable = Events(events.offsets, events.hits.only(*FEATURES, "string"), keys)
     usable = usable.with_rows(in_domain=count_clustered(events) >= min_clustered_hits)
     if name in CLASSES:

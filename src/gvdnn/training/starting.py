@@ -9,7 +9,7 @@ from gvdnn.core.errors import UserError, naming_file
 from gvdnn.core.output import first_difference
 from gvdnn.networks.models import Network
 from gvdnn.pipeline.cascade import Pipeline
-from gvdnn.pipeline.kinds import NOISE_FILTER, in_cascade_order
+from gvdnn.pipeline.kinds import NOISE_FILTER, RECONSTRUCTION, in_cascade_order
 from gvdnn.pipeline.stage import Stage, load_stages
 from gvdnn.training.plans import Plan
 from gvdnn.training.settings import Training
@@ -50,7 +50,7 @@ def starting_stages(training: Training, plans: list[Plan]) -> dict[str, Stage]:
     with naming_file(folder):
         for plan in plans:
             if not (start := stages.get(wanted := training.init.stage or plan.name)):
-                if wanted == "reconstruction" and training.stage == "all" and not training.init.stage:
+                if wanted == RECONSTRUCTION and training.stage == "all" and not training.init.stage:
                     say(f"{folder} has no {wanted}, so that stage starts from random weights.")
                     continue
                 raise UserError(f"has no {wanted} to start from; it has {', '.join(stages)}")

@@ -3,7 +3,7 @@
 import inspect
 import math
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import numpy as np
@@ -29,7 +29,7 @@ from gvdnn.networks.models import Output
 from gvdnn.networks.ragged import Ragged
 from gvdnn.pipeline.kinds import STAGE_KINDS
 from gvdnn.pipeline.scores import score
-from gvdnn.pipeline.stage import build_network
+from gvdnn.pipeline.stage import Stage, build_network
 from gvdnn.samples.classes import EXTRA_BACKGROUNDS
 from gvdnn.training.assessment import Assessment, counted_weights
 from gvdnn.training.batches import Batch
@@ -76,6 +76,7 @@ class StageModule(LightningModule, Generic[S]):
         # Plain values, so that a checkpoint loads with `weights_only` and names no class.
         plain = {"settings": self.settings.model_dump(mode="json"), "recipe": self.recipe.model_dump(mode="json")}
         self.save_hyperparameters(plain | {"steps": steps}, logger=False)
+        self.earlier: Mapping[str, Stage] = {}  # the model that it joins, which the job gives it
         self.network = build_network(self.name, self.recipe.architecture)
         self.adversary = DomainClassifier(self.recipe.architecture.width, self.recipe.domain_classifier)
         self.metrics = self.new_metrics().clone(prefix="val/")

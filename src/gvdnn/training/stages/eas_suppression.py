@@ -1,15 +1,19 @@
 """The first stage: it removes most air showers from the raw hits, and keeps nearly all neutrinos."""
 
+from collections.abc import Iterator
+
 from torch import Tensor
 
 from gvdnn.events.keys import Split
+from gvdnn.events.table import Array, Columns
 from gvdnn.networks.gate import OPEN
 from gvdnn.networks.models import Output
 from gvdnn.pipeline.card import Threshold
-from gvdnn.samples.classes import EXTRA_BACKGROUNDS
+from gvdnn.samples.classes import EAS, EXTRA_BACKGROUNDS, SIGNALS
 from gvdnn.statistics.estimates import Proportion, effective_size
+from gvdnn.statistics.placement import FIRM_EVENTS
 from gvdnn.statistics.thresholds import passes, threshold_at_recall
-from gvdnn.training.assessment import FIRM_EVENTS, Assessment
+from gvdnn.training.assessment import Assessment, Measurement, from_the_trigger
 from gvdnn.training.batches import Batch
 from gvdnn.training.gating import gate_loss, gate_measurements, set_cut
 from gvdnn.training.settings import Probability
@@ -49,7 +53,8 @@ class EasSuppression(EventModule[EasSuppressionSettings]):
 
         test = self.scored_rows(samples, Split.TEST)
         extras = [name for name in self.settings.mixture if name in EXTRA_BACKGROUNDS]
-        measurements = [*self.measurements(test, cut), *self.from_the_trigger(test, cut, samples, extras)]
+        measurements = list(self._measurements(test, cut))
+        measurements += [from_the_trigger(samples[n], passes(test.logit[test.sample == n], cut)) for n in extras]
         if gate:
             measurements += gate_measurements(self.network, gate, samples, cut)
         return Assessment(
@@ -58,3 +63,13 @@ class EasSuppression(EventModule[EasSuppressionSettings]):
             loss=1.0 if passing is None else passing,
             figure=self.figure(test, cut, samples),
         )
+
+    def _measurements(self, rows: Columns, cut: float) -> Iterator[Measurement]:
+        def share(which: Array) -> Proportion:
+            return Proportion.weighted(passes(rows.logit[which], cut), rows.weight[which])
+
+        after = f"after {self.settings.selection}"
+        yield Measurement.of(f"{EAS}_passing", f"EAS suppression, {after}", share(rows.eas), as_suppression=True)
+        yield Measurement.of("recall", f"neutrino recall, {after}", share(rows.neutrino))
+        for name in (name for name in self.settings.mixture if name in SIGNALS):
+            yield Measurement.of(f"{name}_recall", f"  of {name}", share(rows.sample == name))

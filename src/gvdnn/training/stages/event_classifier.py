@@ -1,9 +1,7 @@
 """What the stages that tell neutrinos from background have in common."""
 
-from collections.abc import Iterable, Iterator
 from typing import Any, Self, TypeVar
 
-import numpy as np
 import torch
 from matplotlib.figure import Figure
 from pydantic import NonNegativeFloat, NonNegativeInt, model_validator
@@ -13,12 +11,10 @@ from torchmetrics import MetricCollection
 
 from gvdnn.core.errors import UserError
 from gvdnn.events.keys import Split
-from gvdnn.events.table import Array, Columns
+from gvdnn.events.table import Columns
 from gvdnn.networks.models import Output, perceptron
-from gvdnn.samples.classes import CLASSES, EAS, SIGNALS
-from gvdnn.statistics.estimates import Proportion
-from gvdnn.statistics.thresholds import passes
-from gvdnn.training.assessment import Measurement, counted_weights, title_of
+from gvdnn.samples.classes import EAS, SIGNALS
+from gvdnn.training.assessment import title_of
 from gvdnn.training.batches import FAINT_BELOW, Batch
 from gvdnn.training.metrics import BackgroundAtRecall
 from gvdnn.training.plots import logit_histogram, working_points
@@ -91,30 +87,6 @@ class EventModule(StageModule[E]):
                 f"no validation {what} passes {self.settings.selection}, so {self.name} can set no threshold; "
                 "give more events or more training steps"
             )
-
-    def measurements(self, rows: Columns, cut: float) -> Iterator[Measurement]:
-        def share(which: Array) -> Proportion:
-            return Proportion.weighted(passes(rows.logit[which], cut), rows.weight[which])
-
-        after = f"after {self.settings.selection}"
-        yield Measurement.of(f"{EAS}_passing", f"EAS suppression, {after}", share(rows.eas), as_suppression=True)
-        yield Measurement.of("recall", f"neutrino recall, {after}", share(rows.neutrino))
-        for name in (name for name in self.settings.mixture if name in SIGNALS):
-            yield Measurement.of(f"{name}_recall", f"  of {name}", share(rows.sample == name))
-
-    def from_the_trigger(
-        self, rows: Columns, cut: float, samples: Samples, names: Iterable[str]
-    ) -> Iterator[Measurement]:
-        """Yield the share of each named class's test triggers that are among `rows` and pass the cut."""
-        for name in names:
-            weights, own = counted_weights(samples[name].triggers[Split.TEST], name), rows.take(rows.sample == name)
-            survivors = own.get("trigger", np.arange(len(own.logit)))[passes(own.logit, cut)]
-            share = Proportion.weighted(np.bincount(survivors, minlength=len(weights)), weights)
-            is_signal, label = CLASSES[name].is_signal, CLASSES[name].label
-            if samples[name].on_noise_of_eas:
-                label = f"simulated {label}"
-            label += f" {'kept' if is_signal else 'suppression'}, from the trigger"
-            yield Measurement.of(f"{name}_passing_of_triggers", label, share, as_suppression=not is_signal)
 
     def figure(self, rows: Columns, cut: float, samples: Samples) -> Figure:
         eas, neutrinos = (logit_histogram(rows.logit[which], rows.weight[which]) for which in (rows.eas, rows.neutrino))

@@ -12,13 +12,18 @@ from training.cases import STAGES, card, samples_of, settings_of, train
 import gvdnn
 from gvdnn.events.keys import Split
 from gvdnn.events.selection import Selection
-from gvdnn.events.table import Events
+from gvdnn.events.table import Columns, Events
 from gvdnn.io.parquet import write_events
+from gvdnn.networks.gate import OPEN
 from gvdnn.pipeline.scores import score
+from gvdnn.pipeline.status import Status
+from gvdnn.thresholding.setting import set_threshold
+from gvdnn.thresholding.tail import Tail
 from gvdnn.training.datamodule import StageData
 from gvdnn.training.optimizers import MuonAndAdamW
 from gvdnn.training.plans import plan_of
-from gvdnn.training.stages.nu_selection import suppressing
+
+ALL_STAGES = (*STAGES, "reconstruction")
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +32,7 @@ def samples():
 
 
 def test_a_run_leaves_a_model_of_plain_data_that_says_simulated(trained):
-    names = {f"{stage}.{suffix}" for stage in STAGES for suffix in ("json", "safetensors", "seen.npy")}
+    names = {f"{stage}.{suffix}" for stage in ALL_STAGES for suffix in ("json", "safetensors", "seen.npy")}
     assert {path.name for path in trained.model.iterdir()} == names
     assert all(card(trained.output, stage)["trained_on"]["simulated"] for stage in STAGES)
     assert "Figures on simulated test events" in trained.stdout
@@ -51,7 +56,7 @@ def test_the_offline_wandb_run_holds_config_losses_figures_plots_and_model(train
     assert run.summary["eas_suppression/recall"] == recall
     assert run.artifact_files > {path.name for path in trained.model.iterdir()}
     assert run.exit_code == 0
-    assert run.step_metrics == {f"{stage}-*": "trainer/global_step" for stage in STAGES}
+    assert run.step_metrics == {f"{stage}-*": "trainer/global_step" for stage in ALL_STAGES}
     assert (run.name, run.tags, run.notes) == ("first try", ["baseline", "2020"], "all stages")
     (table,) = trained.output.glob("wandb/offline-run-*/files/media/table/figures*")
     rows = pd.DataFrame(**{key: json.loads(table.read_text())[key] for key in ("columns", "data")})
@@ -77,7 +82,10 @@ def test_lambda_rises_linearly_and_the_best_weights_are_kept(trained, stage, max
     assert card(trained.output, stage)["trained_on"]["best_step"] == best_step
     best = torch.load(trained.output / "checkpoints" / f"{stage}.ckpt", weights_only=True)["state_dict"]
     for name, tensor in gvdnn.Pipeline.load(trained.model).stages[stage].network.state_dict().items():
-        assert torch.equal(tensor, best[f"network.{name}"]) or name == "gate.cut"  # which is set after training
+        assert torch.equal(tensor, best[f"network.{name}"]) or name in (
+            "gate.cut",
+            "veto.cut",
+        )  # which are set after training
 
 
 def test_the_first_threshold_keeps_99_percent_of_validation_neutrinos_after_h8s2(trained, samples):
@@ -94,18 +102,30 @@ def test_the_first_threshold_keeps_99_percent_of_validation_neutrinos_after_h8s2
 def test_a_sample_too_small_for_one_in_a_million_gives_its_highest_threshold_and_says_so(trained, samples):
     pipeline = gvdnn.Pipeline.load(trained.model)
     last = pipeline.stages["nu_selection"].card.threshold
-    verdicts = pipeline.judge(samples["eas"].events[Split.VALIDATION], cascade=False)
-    h8s3 = (verdicts.rows.n_signal_hits >= 8) & (verdicts.rows.n_signal_strings >= 3)
-    assert last.logit == pytest.approx(verdicts.rows.nu_logit[h8s3].max(), abs=1e-4)
+    pipeline.stages["nu_selection"].network.veto.cut.fill_(OPEN)  # it is set afterwards
+    verdicts = pipeline.judge(eas := samples["eas"].events[Split.VALIDATION], cascade=True)
+    assert last.logit == pytest.approx(verdicts.rows.nu_logit[verdicts.status >= Status.rejected].max(), abs=1e-4)
     assert not last.reaches_target
-    assert last.how.startswith(f"0 of the {h8s3.sum()} validation EAS after h8s3 pass it")
-    assert "Setting 1,000,000-fold firmly takes 10,000,000 such EAS" in last.how
+    assert last.how.startswith(f"The {len(eas)} EAS triggers are too few to set a suppression of 1,000,000")
     assert last.how in trained.stdout
+
+
+def test_the_card_has_the_whole_cascades_figures_on_test_events(trained, samples):
+    pipeline = gvdnn.Pipeline.load(trained.model)
+    last = pipeline.stages["nu_selection"].card
+    for name in ("eas", "nu_atm", "flash"):
+        verdicts = pipeline.judge(events := samples[name].events[Split.TEST], cascade=False)
+        measured = last.performance.classes[name]
+        assert measured.passing(last.threshold.logit).passed == np.sum(verdicts.status == Status.candidate)
+        assert measured.at_reference.value == pytest.approx(verdicts.at_reference.mean())
+        assert measured.rate_hz == pytest.approx(len(events) / events.rows.live_time.sum())
 
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_the_domain_loss_reaches_the_encoder_reversed_and_scaled_by_lambda(samples, stage):
-    plan = plan_of(settings_of(f"stages.{stage}.da.weight=1"), stage)
+    plan = plan_of(
+        settings_of(f"stages.{stage}.da.weight=1", "encoder.nu_selection.architecture.doubtful_hits=null"), stage
+    )
     batch, module = StageData(samples, plan.settings, plan.recipe, 100, 0).batches()[0], plan.new_module()
     weight = module.network.encoder.blocks[0].project_in.weight
 
@@ -158,7 +178,7 @@ def test_the_same_seed_gives_the_same_model(tmp_path):
 def test_the_published_encoder_trains_behind_an_upstream_filter_into_a_whole_model(trained, tmp_path):
     sizes = ("encoder.nu_selection.batch_size=16", "encoder.nu_selection.domain_batch_size=4")
     train(tmp_path, "stage=nu_selection", f"upstream={trained.model}", "encoder=paper", *sizes)
-    assert list(gvdnn.Pipeline.load(tmp_path).stages) == list(STAGES)
+    assert list(gvdnn.Pipeline.load(tmp_path).stages) == list(ALL_STAGES)
     assert card(tmp_path, "noise_filter") == card(trained.output, "noise_filter")
     assert card(tmp_path, "nu_selection")["architecture"]["width"] == 128
 
@@ -202,6 +222,16 @@ def test_a_stage_can_share_another_stages_encoder_if_it_has_its_shape(trained, t
         train(tmp_path / "other", "stage=eas_suppression", "encoder.eas_suppression.architecture.heads=4", *shared)
 
 
+def test_fine_tuning_takes_the_sizes_of_its_start_and_adds_a_stage_that_it_lacks(tmp_path, capsys):
+    train(tmp_path / "narrow", "stage=noise_filter", "encoder.noise_filter.architecture.width=16")
+    train(tmp_path / "tuned", "stage=noise_filter", f"init.model={tmp_path / 'narrow'}")
+    assert "noise_filter takes the sizes of the network that it starts from: width=16" in capsys.readouterr().out
+    assert card(tmp_path / "tuned", "noise_filter")["architecture"]["width"] == 16
+    train(tmp_path / "all", "stage=all", f"init.model={Path(__file__).parents[1] / 'released/files/model'}")
+    started = [bool(card(tmp_path / "all", stage)["trained_on"]["started_from"]) for stage in ALL_STAGES]
+    assert started == [True, True, True, False]
+
+
 STANDINS = Path(__file__).parents[1] / "standins"
 SOURCES = {"eas": "mc.h5:muatm", "nu_atm": "mc.h5:nuatm", "nu_cosm": "mc.h5:nue2", "exp": "exp.h5:exp_full"}
 
@@ -212,7 +242,7 @@ def files(**changes):
 
 def test_all_stages_train_from_the_collaborations_files(tmp_path):
     train(tmp_path, "stage=all", *files(nu_atm="mc/nuatm/*.root", exp="exp"))
-    assert list(gvdnn.Pipeline.load(tmp_path).stages) == list(STAGES)
+    assert list(gvdnn.Pipeline.load(tmp_path).stages) == list(ALL_STAGES)
     trained_on = card(tmp_path, "noise_filter")["trained_on"]
     assert (trained_on["simulated"], trained_on["adapted"]) == (False, True)
     assert sum(trained_on["samples"]["nu_atm"][split] for split in ("train", "validation", "test")) == 414
@@ -274,7 +304,9 @@ def test_the_device_is_printed_and_recorded(trained):
 def test_on_average_a_threshold_lets_no_more_background_pass_than_its_target(n_events, reaches_target):
     """Scores are uniform, so the true fraction above a threshold is known."""
     random = np.random.default_rng(0)
-    found = [suppressing(random.random(n_events, np.float32), np.ones(n_events), 100, "h8s3") for _ in range(400)]
+    rows = Columns(weight=np.ones(n_events), h8s3=np.ones(n_events, bool))
+    tails = (Tail.of(Columns(rows, logit=random.random(n_events, np.float32)), True) for _ in range(400))
+    found = [set_threshold(tail, 100).threshold for tail in tails]
     assert 0.007 < np.mean([1 - threshold.logit for threshold in found]) < 0.011
     assert {threshold.reaches_target for threshold in found} == {reaches_target}
 

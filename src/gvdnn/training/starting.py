@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from gvdnn.core.config import compose
+from gvdnn.core.config import defaults_of
 from gvdnn.core.console import say
 from gvdnn.core.errors import UserError, naming_file
 from gvdnn.core.output import first_difference
@@ -65,7 +65,7 @@ def starting_stages(training: Training, plans: list[Plan]) -> dict[str, Stage]:
 def shaped_like(start: Stage, plan: Plan, training: Training) -> Plan:
     """Return the plan with the sizes of the network that it starts from, unless it asks for other than the default."""
     given, own, is_same_stage = start.card.architecture, plan.recipe.architecture, start.card.stage == plan.name
-    default = compose("train", [])["encoder"].get(plan.name, {}).get("architecture", {})
+    default = defaults_of("train")["encoder"].get(plan.name, {}).get("architecture", {})
     sizes = {size: getattr(given, size) for size in SIZES if getattr(own, size) == default.get(size)}
     wanted, free = own.model_copy(update=sizes), ADDITIONS if is_same_stage else OWN_CHOICES
     if change := first_difference(given.model_dump(exclude=free), wanted.model_dump(exclude=free)):

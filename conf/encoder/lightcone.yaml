@@ -48,7 +48,7 @@ noise_filter:
 
 nu_selection:
   architecture:
-    embedding: {kind: lightcone, best_hits: 256, screen: null, pair_width: 16}
+    embedding: {kind: lightcone, best_hits: 64, screen: null, pair_width: 16}
     width: 32
     layers: 3
     heads: 2
@@ -57,6 +57,8 @@ nu_selection:
     activation: gelu
     pooling: attention
     head: [32]
+    doubtful_hits: -2.5  # it sees the hits from this hit_logit on, which is 8%; null is the noise filter's threshold
+    veto: true  # a second head stops flashes; without it, they are one more background of the first
   optimizer: *optimizer
   batch_size: 256
   faint_share: 1.0

@@ -11,4 +11,6 @@ stages:
     da: {mixture: {nu_atm: 1}}
   nu_selection:
     events: 5000000  # the only size that the paper gives
+    selection: h8s3
+    mining: {events: 0}
     da: {mixture: {nu_atm: 1}}

@@ -1,6 +1,6 @@
 # Picks neutrino candidates, from the hits that the noise filter keeps.
 events: 300000  # labelled events to train on, counting repeats
-mixture: {eas: 2, nu_atm: 1, nu_cosm: 1, noise: 0.02, flash: 0.03, double_eas: 0.1}  # more flashes cost nu_cosm
+mixture: {eas: 2, nu_atm: 1, nu_cosm: 1, noise: 0.02, flash: 0.6, double_eas: 0.1}
 mining:  # hard negatives: of a longer stream of EAS, those that the first stage takes for neutrinos
   events: 0  # EAS to stream; their training events then count as seen, and cannot set a threshold
   share: 1.0  # of the hard ones in each batch, beside the mixture
@@ -17,5 +17,5 @@ da:
   max_lambda: 0.01  # the paper's
   weight: 1.0  # of the domain loss
   mixture: {eas: 1, nu_atm: 0, nu_cosm: 0}  # the Monte Carlo that is set against measured events
-selection: h8s3  # on the kept hits; a candidate must pass it
-suppression: 1.0e+6  # of the EAS that pass the selection; it sets the threshold
+selection: h5s1  # hits and strings that a candidate needs, of the hits that the noise filter keeps
+suppression: 1.0e+6  # EAS at h8s3 for each false candidate; it sets the threshold

@@ -14,12 +14,9 @@ from gvdnn.pipeline.stage import Stage, load_stages
 from gvdnn.training.plans import Plan
 from gvdnn.training.settings import Training
 
-# What a stage may choose for itself around an encoder that it takes from another stage.
-OWN_CHOICES: dict[str, Any] = {
-    **dict.fromkeys(("gate", "veto", "doubtful_hits", "pooling", "head"), True),
-    "embedding": {"best_hits", "screen", "max_charge"},
-}
-ADDITIONS: dict[str, Any] = dict.fromkeys(("gate", "veto", "doubtful_hits"), True)  # that a stage may gain or lose
+# What a stage may choose anew when it starts from the same stage, and when it takes the encoder of another.
+ADDITIONS: dict[str, Any] = {"gate": True, "veto": True, "doubtful_hits": True, "embedding": {"best_hits"}}
+OWN_CHOICES = ADDITIONS | {"pooling": True, "head": True, "embedding": {"best_hits", "screen", "max_charge"}}
 SIZES = ("width", "layers", "heads", "feed_forward")
 
 

@@ -1,7 +1,8 @@
-"""How well the track fit finds a neutrino's direction, from each method's hits."""
+"""How well the track fit finds a neutrino's direction, from each method's hits, beside the reconstruction."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -9,11 +10,14 @@ from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.judged import JudgedSample, among
 from gvdnn.evaluation.names import label_of
 from gvdnn.evaluation.noise import standard_mask
+from gvdnn.evaluation.reconstruction import reconstructed
 from gvdnn.events.selection import REFERENCE
 from gvdnn.events.table import Array
+from gvdnn.pipeline.kinds import RECONSTRUCTION
+from gvdnn.reconstruction.accuracy import angular_error
 from gvdnn.reconstruction.track_fit import fit_tracks, unit_vectors
 from gvdnn.reports.page import Block, Plot, Table
-from gvdnn.reports.style import BLUE, GREY, RED, legend_above, panels
+from gvdnn.reports.style import BLUE, GREEN, GREY, RED, legend_above, panels
 from gvdnn.samples.classes import SIGNALS
 from gvdnn.statistics.estimates import Estimate
 from gvdnn.statistics.tails import median_of
@@ -37,6 +41,11 @@ class AngularErrors:
     median_degrees: Estimate
     within: Cumulative
 
+    @classmethod
+    def of(cls, errors: Array, weights: Array, failed: int) -> Self:
+        within = Cumulative(ANGLES, (errors <= ANGLES[:, None]) @ weights / (weights.sum() or 1))
+        return cls(len(errors), failed, median_of(errors, weights), within)
+
 
 Directions = dict[str, dict[str, AngularErrors]]  # by the sample's label, and then by method
 
@@ -57,8 +66,10 @@ def _errors(model: Evaluator, sample: JudgedSample) -> dict[str, AngularErrors]:
     for method, mask in zip(METHODS, masks, strict=True):
         cosines = np.sum(fit_tracks(events.keep_hits(mask))[:, :3] * true, axis=1)
         errors = np.degrees(np.arccos(np.clip(np.nan_to_num(cosines, nan=-1), -1, 1)))
-        within = Cumulative(ANGLES, (errors <= ANGLES[:, None]) @ weights / weights.sum())
-        found[method] = AngularErrors(len(events), int(np.isnan(cosines).sum()), median_of(errors, weights), within)
+        found[method] = AngularErrors.of(errors, weights, failed=int(np.isnan(cosines).sum()))
+    if RECONSTRUCTION in model.cards:
+        rows = reconstructed(model, events)
+        found[RECONSTRUCTION] = AngularErrors.of(angular_error(rows), rows.weight, failed=0)
     return found
 
 
@@ -69,7 +80,7 @@ def blocks(found: Directions) -> Iterator[Block]:
     rows = []
     for panel, (label, methods) in zip(axes, found.items(), strict=True):
         for method, errors in methods.items():
-            panel.plot(ANGLES[:-1], errors.within.share[:-1], color=METHODS[method], label=f"{method} hits")
+            panel.plot(ANGLES[:-1], errors.within.share[:-1], color=METHODS.get(method, GREEN), label=_label(method))
         panel.set(xscale="log", xlabel="angular error, degrees", title=label, ylim=(0, 1))
         medians = (f"{errors.median_degrees:.1f}" for errors in methods.values())
         rows.append((label, *medians, f"{methods['scan-fit'].failed:,} of {methods['scan-fit'].events:,}"))
@@ -85,4 +96,8 @@ def blocks(found: Directions) -> Iterator[Block]:
         "The median angular error of the track fit in degrees, from each method's hits. An event in which no track "
         "is found counts as 180 degrees off."
     )
-    yield Table(caption, ("class", *(f"{method} hits" for method in METHODS), "scan-fit finds no track"), rows)
+    yield Table(caption, ("class", *map(_label, methods), "scan-fit finds no track"), rows)
+
+
+def _label(method: str) -> str:
+    return f"{method} hits" if method in METHODS else "reconstruction stage"

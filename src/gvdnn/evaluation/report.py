@@ -13,6 +13,7 @@ from gvdnn.evaluation import (
     directions,
     noise_section,
     proven,
+    reconstruction,
     separation,
     systematics,
 )
@@ -59,7 +60,8 @@ def _sections(found: ModelResults) -> dict[str, Iterator[Block]]:
         "Data against MC": agreement.blocks(found.agreement),
         "Systematics": systematics.blocks(found.systematics),
         "Domain adaptation": adaptation.blocks(found.adaptation),
-        "Directions": directions.blocks(found.directions),
+        "Direction and energy": reconstruction.blocks(found.reconstruction),
+        "Track fits": directions.blocks(found.directions),
         "Candidates": candidates.blocks(found.candidates),
     }
 

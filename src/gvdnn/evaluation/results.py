@@ -13,6 +13,7 @@ from gvdnn.evaluation import (
     directions,
     noise,
     proven,
+    reconstruction,
     separation,
     systematics,
 )
@@ -25,6 +26,7 @@ from gvdnn.evaluation.directions import Directions
 from gvdnn.evaluation.evaluator import Evaluator
 from gvdnn.evaluation.noise import NoiseFilter
 from gvdnn.evaluation.proven import Proven
+from gvdnn.evaluation.reconstruction import Reconstruction
 from gvdnn.evaluation.separation import Separation
 from gvdnn.evaluation.systematics import Systematics
 from gvdnn.events.calibration import Calibration
@@ -42,6 +44,7 @@ TOPICS = {
     "systematics": systematics.measure,
     "adaptation": adaptation.measure,
     "directions": directions.measure,
+    "reconstruction": reconstruction.measure,
     "candidates": candidates.measure,
 }
 
@@ -75,6 +78,7 @@ class ModelResults:
     systematics: Systematics | None = field(metadata=OR_EMPTY)
     adaptation: Adaptation
     directions: Directions
+    reconstruction: Reconstruction | None = field(metadata=OR_EMPTY)
     candidates: Candidates
 
     @classmethod

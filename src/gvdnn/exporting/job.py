@@ -21,12 +21,14 @@ from gvdnn.events.table import FEATURES, Array, Columns, Events
 from gvdnn.exporting.graphs import Graph
 from gvdnn.pipeline.card import Threshold
 from gvdnn.pipeline.cascade import Pipeline
+from gvdnn.pipeline.kinds import RECONSTRUCTION
 from gvdnn.reports.notices import SIMULATED_MODEL
 
 FORMAT_VERSION = 1  # of export.json
 OPSET = 18
 LENGTHS = (*range(65), 100, 200, 400, 1200)
 TOLERANCE = 1e-3  # absolute up to 1, and relative beyond
+PERIODS = {"zenith": 360, "azimuth": 360, "ellipse_angle": 180}  # degrees; of these, the difference is a share of that
 
 
 class Exporting(Settings):
@@ -74,7 +76,11 @@ def export_model(config: Config, output: Path) -> None:
         with atomic(output / f"{name}.onnx") as partial:
             partial.write_bytes(content)
     entries = {name: stage.model_dump(mode="json") for name, stage in stages.items()}
-    write_json(output / "export.json", {"format_version": FORMAT_VERSION, "stages": entries})
+    about: dict[str, object] = {"format_version": FORMAT_VERSION, "stages": entries}
+    if RECONSTRUCTION in entries:  # it stands apart, since users' programs take every entry of `stages` for a cut
+        energy = pipeline.stages[RECONSTRUCTION].card.trained_on.settings["energy"]
+        about[RECONSTRUCTION] = entries.pop(RECONSTRUCTION) | {"energy": energy}
+    write_json(output / "export.json", about)
 
     rows = [
         (f"{name}.onnx", ", ".join(stage.inputs), ", ".join(stage.outputs), f"{stage.largest_difference:.1e}")
@@ -99,6 +105,7 @@ def as_onnx(graph: Graph, note: str) -> bytes:
             output_names=graph.outputs,
             dynamic_shapes=[{0: n_hits}] * len(example),
             opset_version=OPSET,
+            optimize=False,  # it takes a third of the time, and ONNX Runtime does the same on loading
             verbose=False,
         )
     assert program
@@ -114,8 +121,14 @@ def largest_difference(content: bytes, graph: Graph, trials: list[Columns]) -> f
     for trial in trials:
         for name, result in zip(graph.outputs, session.run(None, trial.only(*graph.inputs)), strict=True):
             scored = ~(np.isnan(result) & np.isnan(trial[name]))
-            differences.append((np.abs(result - trial[name]) / np.fmax(np.abs(trial[name]), 1))[scored])
+            differences.append(_difference(name, result, trial[name])[scored])
     return float(np.concatenate(differences).max(initial=0))
+
+
+def _difference(name: str, found: Array, expected: Array) -> Array:
+    if period := PERIODS.get(name):
+        return np.asarray(np.abs(((found - expected) / period + 0.5) % 1 - 0.5))
+    return np.asarray(np.abs(found - expected) / np.fmax(np.abs(expected), 1))
 
 
 def _with_scores(pipeline: Pipeline, hits: Array) -> Columns:

@@ -96,19 +96,12 @@ class Reconstruction(StageModule[ReconstructionSettings]):
 
     def _rows(self, samples: Samples, split: Split) -> Columns:
         """Return the outputs and the truth of the selected events that have one."""
-        rows = Columns.concatenate(
-            [
-                Columns(
-                    zip(OUTPUTS, scores.reshape(-1, len(OUTPUTS)).T, strict=True),
-                    sample=events.rows.sample,
-                    true_zenith=events.rows.zenith,
-                    true_azimuth=events.rows.azimuth,
-                    true_log10_energy=accuracy.log10_energy(events.rows[self.settings.energy]),
-                )
-                for events, scores in self.scored_chunks(samples, split)
-            ]
-        )
-        return rows.take(np.isfinite(rows.true_zenith + rows.true_azimuth + rows.true_log10_energy))
+        parts = []
+        for events, scores in self.scored_chunks(samples, split):
+            outputs = Columns(zip(OUTPUTS, scores.reshape(-1, len(OUTPUTS)).T, strict=True), sample=events.rows.sample)
+            parts.append(accuracy.with_truth(outputs, events.rows, self.settings.energy))
+        rows = Columns.concatenate(parts)
+        return rows.take(np.isfinite(rows.true_log10_energy))
 
     def _measurements(self, rows: Columns, by_class: dict[str, Columns]) -> Iterator[Measurement]:
         after, energy = f"after {self.settings.selection}", accuracy.ENERGIES[self.settings.energy]

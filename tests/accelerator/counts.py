@@ -54,7 +54,7 @@ class Steps(lightning.Callback):
     def on_fit_start(self, trainer, module):
         parts = {
             module.network.encoder.embedding: ("embedding", "attention"),
-            module.network: ("embedding", "losses"),
+            module.network.encoder: ("embedding", "losses"),
         }
         for layer, (inside, after) in parts.items():
             layer.register_forward_pre_hook(lambda *_, part=inside: setattr(LEDGER, "part", part))
@@ -93,6 +93,7 @@ def scoring():
     """Count one chunk in each pretrained stage and each published network, and compare its scores with the CPU's."""
     simulation = Simulation.parse(gvdnn.configure("train")["simulation"])
     events = Events.concatenate(list(simulate("nu_cosm", 50, 0, Detector.named("baikal"), simulation)))
+    events = events.with_hits(hit_logit=np.where(events.hits.signal, 4, -4).astype(np.float32))
     networks = {name: stage.network for name, stage in gvdnn.Pipeline.load("pretrained", "cpu").stages.items()}
     paper = gvdnn.configure("train", "encoder=paper")["encoder"]
     for name in ("eas_suppression", "noise_filter"):

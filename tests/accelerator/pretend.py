@@ -143,6 +143,6 @@ for arange in (aten.arange.default, aten.arange.start, aten.arange.start_step):
 
 torch._C._set_only_lift_cpu_tensors(True)  # torch.tensor(..., device=) then goes through an ordinary copy
 torch.autograd.set_multithreading_enabled(False)
-torch.inference_mode = lambda mode=True: torch.no_grad()  # it would hide the operators inside composite ones
+torch._C._InferenceMode = lambda mode: torch.no_grad()  # it would hide the operators inside composite ones
 for module in (_foreach_utils, optimizer):  # they treat a GPU's tensors in lists
     module._foreach_supported_types.append(DeviceTensor)

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from shortcuts import run_forked
 
-STEP_LAUNCHES = {"eas_suppression": 560, "noise_filter": 445, "nu_selection": 435}
+STEP_LAUNCHES = {"eas_suppression": 560, "noise_filter": 445, "nu_selection": 435, "reconstruction": 3100}
 SCORING_LAUNCHES = {
     "eas_suppression": 240,
     "noise_filter": 180,
@@ -34,8 +34,8 @@ def test_a_training_step_stays_within_its_launches_and_waits_once_at_most(counts
     assert sum(logged["waits"].values()) <= 4, logged["waits"]  # also the losses, and Lightning's two learning rates
 
 
-def test_the_last_stage_takes_larger_batches_on_a_gpu(counts):
-    assert [stage["step"]["events"] for stage in counts["training"].values()] == [288, 104, 4 * 288]
+def test_the_stages_behind_the_filter_take_larger_batches_on_a_gpu(counts):
+    assert [stage["step"]["events"] for stage in counts["training"].values()] == [288, 104, 4 * 288, 4 * 264]
 
 
 @pytest.mark.parametrize("stage", SCORING_LAUNCHES)

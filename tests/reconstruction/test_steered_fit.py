@@ -50,7 +50,7 @@ def test_the_ellipse_has_the_axes_of_the_covariance(network):
     with torch.no_grad():
         found, scores = network.estimate(network.encoder(events)), network(events).scores.numpy()
     rows = Columns(zip(OUTPUTS, scores.T, strict=True))
-    variances, axes = np.linalg.eigh(found.spread[:, [0, 1, 1, 2]].view(-1, 2, 2).double())
+    variances, axes = np.linalg.eigh(found.spread[:, [0, 1, 1, 2]].view(-1, 2, 2).double().numpy())
     sizes = np.minimum(found.log_ellipse.exp().numpy()[:, None] * np.sqrt(variances), 180)
     np.testing.assert_allclose(np.column_stack([rows.ellipse_minor, rows.ellipse_major]), sizes, rtol=1e-3)
     np.testing.assert_allclose(rows.ellipse_angle, np.degrees(np.arctan2(axes[:, 1, 1], axes[:, 0, 1])) % 180, atol=0.1)
@@ -69,7 +69,9 @@ def test_hits_that_leave_the_track_open_give_finite_outputs_and_gradients(networ
 def test_an_ellipse_turns_from_growing_zenith_towards_growing_azimuth_and_wraps_round():
     errors = {"ellipse_major": 5, "ellipse_minor": 1, "ellipse_angle": 45, "radius_90": 4}
     truth = {"true_zenith": np.array([93, 87, 87, 94]), "true_azimuth": np.array([2, 356, 2, 3])}
-    rows = Columns({name: np.full(4, value) for name, value in {"zenith": 90, "azimuth": 359, **errors}.items()} | truth)
+    rows = Columns(
+        {name: np.full(4, value) for name, value in {"zenith": 90, "azimuth": 359, **errors}.items()} | truth
+    )
     assert accuracy.within_ellipse(rows).tolist() == [True, True, False, False]
     assert accuracy.angular_error(rows) == pytest.approx(2**0.5 * np.array([3, 3, 3, 4]), rel=1e-3)
     assert not accuracy.within_radius(rows).any()

@@ -57,6 +57,10 @@ evaluate:
     - exclude.runs
     - exclude.channels
 
+candidates:
+  examples: [input=scores output=sky, "input='[scores-2020,scores-2021]' model=tight/model"]
+  settings: [input, model, threshold, sheets, alerts, detector]
+
 threshold:
   examples:
     - model=run1/model data.eas=mc.h5:muatm data.nu_atm=mc.h5:nuatm output=tight

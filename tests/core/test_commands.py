@@ -122,7 +122,7 @@ def test_a_failed_run_keeps_what_it_wrote_and_records_why(tmp_path):
     assert (record["status"], record["config"]) == ("failed", {"seed": 1})
 
 
-@pytest.mark.parametrize("verb", [verb for verb in VERBS if f"  {verb} " in overview(VERBS)])
+@pytest.mark.parametrize("verb", VERBS)
 def test_help_is_short_and_its_examples_and_defaults_are_true(verb):
     lines = help_of(verb).splitlines()
     assert len(lines) <= 50

@@ -15,7 +15,6 @@ OUTPUT = ("output=FOLDER", "the folder for the results; by default a new one und
 
 def overview(verbs: Iterable[str]) -> str:
     """Return the text of `gvdnn --help`."""
-    verbs = [verb for verb in verbs if (files("gvdnn.conf") / f"{verb}.yaml").is_file()]
     rows = [_row(verb, _header(verb).partition(": ")[2], indent=14) for verb in verbs]
     usage = "usage: gvdnn <verb> [key=value ...]\n\nEvent selection for Baikal-GVD and ANAIS-112. The verbs are:\n"
     return "\n".join([usage, *rows, "", "`gvdnn <verb> --help` gives examples and settings."])

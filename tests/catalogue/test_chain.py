@@ -58,7 +58,8 @@ def test_python_gives_the_notice_of_the_command(folder, shared_data):
     validate(notice, shared_data)
     assert notice.keys() == stored.keys()
     for key in notice.keys() - {"alert_datetime"}:
-        assert notice[key] == pytest.approx(stored[key], rel=1e-2), key
+        is_text = isinstance(stored[key], str | bool)
+        assert notice[key] == (stored[key] if is_text else pytest.approx(stored[key], rel=1e-2)), key
 
     assert gvdnn.alert(model, chosen[0], tense="current")["alert_tense"] == "current"
     assert gvdnn.alert(model, events[:20][~model(events[:20]).candidate][0]) is None

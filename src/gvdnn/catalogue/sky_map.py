@@ -83,8 +83,9 @@ def _draw_events(axes: Axes, x: Array, y: Array, events: pd.DataFrame, size: flo
     radii, flagged = events["radius_90"].to_numpy(), is_flagged(events)
     if flagged.any():
         axes.scatter(x[flagged], y[flagged], 2 * size, "black", marker="x", linewidths=0.6, zorder=3, label="flagged")
+    sizes = np.where(radii > RADII[1], size / 3, size)  # these hardly point at all
     return axes.scatter(
-        x, y, size, radii, norm=LogNorm(*RADII), cmap="viridis", linewidths=0, zorder=2, rasterized=True
+        x, y, sizes, radii, norm=LogNorm(*RADII), cmap="viridis", linewidths=0, zorder=2, rasterized=True
     )
 
 

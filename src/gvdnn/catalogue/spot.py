@@ -43,9 +43,10 @@ def densest_spot(events: pd.DataFrame, radius: float) -> Spot | None:
     vectors, chord = unit_vectors(polar, ra), 2 * np.sin(np.radians(radius) / 2)
     counts = _neighbours(vectors, chord)
     centre = vectors[counts.argmax()]
-    weights = 1 / np.maximum(pointing["radius_90"].to_numpy(), radius / 5) ** 2
-    for _ in range(10):  # the circle moves to the weighted mean of its candidates
-        total = (weights * (np.linalg.norm(vectors - centre, axis=1) <= chord)) @ vectors
+    errors = pointing["radius_90"].to_numpy()
+    weights = 1 / np.maximum(errors, radius / 5) ** 2
+    for _ in range(10):  # the centre moves to the weighted mean of the candidates that may come from it
+        total = (weights * (vectors @ centre >= np.cos(np.radians(np.maximum(errors, radius))))) @ vectors
         centre = total / np.linalg.norm(total)
 
     turned = 360 * (stamps(pointing) / SECOND % SIDEREAL_DAY) / SIDEREAL_DAY

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import xgboost
 from showers import defaults, kept, simulated
-from xgboost import XGBRegressor
 
 from gvdnn.core.console import show_table
 from gvdnn.events.selection import REFERENCE, count_strings
@@ -25,6 +25,7 @@ from gvdnn.reconstruction.track_fit import angles_of, fit_tracks
 TESTED = {"nu_atm": 60_000, "nu_cosm": 20_000}  # triggers
 FOR_TREES = {"nu_atm": 250_000, "nu_cosm": 40_000}  # about as many of each pass h8s3
 COMPARED = 4000  # events of each class at h8s3
+TREES = {"objective": "reg:absoluteerror", "eta": 0.05, "max_depth": 7, "colsample_bytree": 0.4, "max_bin": 64}
 KINDS = ("plain MC", "pseudo-data")
 
 
@@ -93,14 +94,11 @@ def tree_errors(kind):
     """Return the trees' mean error for each class. A tenth of their events decides when they stop growing."""
     events = Events.concatenate([at_h8s3(filtered(name, size, 0, kind, 6)) for name, size in FOR_TREES.items()])
     features, truth, held = hand_made(events), log10_energy(events), np.arange(len(events)) % 10 == 0
-    trees = XGBRegressor(
-        objective="reg:absoluteerror",
-        **{"n_estimators": 1500, "learning_rate": 0.05, "max_depth": 7, "colsample_bytree": 0.4, "max_bin": 64},
-        early_stopping_rounds=40,
-    )
-    trees.fit(features[~held], truth[~held], eval_set=[(features[held], truth[held])], verbose=False)
+    learnt, judging = (xgboost.DMatrix(features[which], truth[which]) for which in (~held, held))
+    stop = xgboost.callback.EarlyStopping(rounds=30, save_best=True)
+    trees = xgboost.train(TREES, learnt, 1500, evals=[(judging, "held")], callbacks=[stop], verbose_eval=False)
     tests = {name: at_h8s3(samples[kind, name], COMPARED) for name in TESTED}
-    return {name: np.abs(trees.predict(hand_made(own)) - log10_energy(own)).mean() for name, own in tests.items()}
+    return {name: np.abs(trees.inplace_predict(hand_made(own)) - log10_energy(own)).mean() for name, own in tests.items()}
 
 
 def log10_energy(events):

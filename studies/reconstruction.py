@@ -91,14 +91,16 @@ def hand_made(events):
 
 
 def tree_errors(kind):
-    """Return the trees' mean error for each class. A tenth of their events decides when they stop growing."""
+    """Return the trees' mean error for each class. A tenth of their events decides when they stop."""
     events = Events.concatenate([at_h8s3(filtered(name, size, 0, kind, 6)) for name, size in FOR_TREES.items()])
     features, truth, held = hand_made(events), log10_energy(events), np.arange(len(events)) % 10 == 0
     learnt, judging = (xgboost.DMatrix(features[which], truth[which]) for which in (~held, held))
     stop = xgboost.callback.EarlyStopping(rounds=30, save_best=True)
     trees = xgboost.train(TREES, learnt, 1500, evals=[(judging, "held")], callbacks=[stop], verbose_eval=False)
     tests = {name: at_h8s3(samples[kind, name], COMPARED) for name in TESTED}
-    return {name: np.abs(trees.inplace_predict(hand_made(own)) - log10_energy(own)).mean() for name, own in tests.items()}
+    return {
+        name: np.abs(trees.inplace_predict(hand_made(own)) - log10_energy(own)).mean() for name, own in tests.items()
+    }
 
 
 def log10_energy(events):

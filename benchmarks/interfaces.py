@@ -26,7 +26,8 @@ LONG = 4000  # hits
 def through_graphs(sessions, hits):
     sessions[0].run(None, {"hits": hits})
     hit_logit, _ = sessions[1].run(None, {"hits": hits})
-    sessions[2].run(None, {"hits": hits, "hit_logit": hit_logit})
+    for session in sessions[2:]:
+        session.run(None, {"hits": hits, "hit_logit": hit_logit})
 
 
 def milliseconds(work, events):
@@ -71,7 +72,7 @@ def latency():
         raw = [np.column_stack([hits[name].to_numpy() for name in FEATURES]).astype(float) for hits in events.hits]
         alone = [ak.to_packed(ak.Array({"hits": events.hits[list(FEATURES)][n : n + 1]})) for n in range(len(events))]
         rows.append((label, milliseconds(pipeline, alone), milliseconds(partial(through_graphs, sessions), raw)))
-    show_table("Milliseconds for one event on one core", ("", "Pipeline", "all three ONNX graphs"), rows)
+    show_table("Milliseconds for one event on one core", ("", "Pipeline", "all four ONNX graphs"), rows)
 
 
 parser = argparse.ArgumentParser()

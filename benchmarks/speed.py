@@ -21,10 +21,9 @@ from gvdnn.core.console import show_table
 from gvdnn.events.arrays import from_awkward
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Events
-from gvdnn.pipeline.kinds import STAGE_KINDS
 from gvdnn.statistics.thresholds import passes
 
-STAGES = STAGE_KINDS.built_in
+STAGES = ("eas_suppression", "noise_filter", "nu_selection")  # the paper has no reconstruction
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 N_BASELINE = {"cpu": 1024, "cuda": 65_536}[DEVICE]
 N_DISTINCT = 100_000  # air showers; a larger input repeats their files

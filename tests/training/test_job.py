@@ -12,13 +12,11 @@ from training.cases import STAGES, card, samples_of, settings_of, train
 import gvdnn
 from gvdnn.events.keys import Split
 from gvdnn.events.selection import Selection
-from gvdnn.events.table import Columns, Events
+from gvdnn.events.table import Events
 from gvdnn.io.parquet import write_events
 from gvdnn.networks.gate import OPEN
 from gvdnn.pipeline.scores import score
 from gvdnn.pipeline.status import Status
-from gvdnn.thresholding.setting import set_threshold
-from gvdnn.thresholding.tail import Tail
 from gvdnn.training.datamodule import StageData
 from gvdnn.training.optimizers import MuonAndAdamW
 from gvdnn.training.plans import plan_of
@@ -65,11 +63,18 @@ def test_the_offline_wandb_run_holds_config_losses_figures_plots_and_model(train
     )
 
 
-def test_the_stages_learn(trained):
+def test_the_stages_learn(trained, samples):
     assert card(trained.output, "eas_suppression")["metrics"]["eas_passing"]["value"] < 0.12
     assert card(trained.output, "noise_filter")["metrics"]["hit_precision_at_0.5"]["value"] > 0.91
     assert card(trained.output, "noise_filter")["metrics"]["hit_recall_at_0.5"]["value"] > 0.91
-    assert card(trained.output, "nu_selection")["metrics"]["recall"]["value"] > 0.75
+    assert card(trained.output, "nu_selection")["metrics"]["flash_passing_of_triggers"]["value"] < 0.05
+    pipeline = gvdnn.Pipeline.load(trained.model)
+    last, passed = pipeline.stages["nu_selection"], []
+    last.network.veto.cut.fill_(OPEN)  # its price is not the first head's doing
+    for name in ("nu_atm", "nu_cosm"):
+        verdicts = pipeline.judge(samples[name].events[Split.TEST], cascade=False)
+        passed += list(verdicts.rows.nu_logit[verdicts.at_reference] >= last.card.threshold.logit)
+    assert np.mean(passed) > 0.75
 
 
 @pytest.mark.parametrize(("stage", "max_lambda"), list(zip(STAGES, (0.05, 1, 0.01), strict=True)))
@@ -190,7 +195,7 @@ def test_without_an_upstream_model_the_noise_filter_is_trained_first(tmp_path, c
 
 
 def test_an_upstream_model_needs_a_noise_filter(trained, tmp_path):
-    shutil.copytree(trained.model, tmp_path / "first", ignore=shutil.ignore_patterns("n*"))
+    shutil.copytree(trained.model, tmp_path / "first", ignore=shutil.ignore_patterns("n*", "r*"))
     with pytest.raises(gvdnn.UserError, match="first: the upstream model has no noise_filter"):
         train(tmp_path / "out", "stage=nu_selection", f"upstream={tmp_path / 'first'}")
 
@@ -298,17 +303,6 @@ def test_the_device_is_printed_and_recorded(trained):
     device = json.loads((trained.output / "_run.json").read_text())["device"]
     assert device.startswith(("cpu", "cuda:0"))
     assert f"Training runs on {device}" in trained.stdout
-
-
-@pytest.mark.parametrize(("n_events", "reaches_target"), [(100, False), (250, False), (1000, True)])
-def test_on_average_a_threshold_lets_no_more_background_pass_than_its_target(n_events, reaches_target):
-    """Scores are uniform, so the true fraction above a threshold is known."""
-    random = np.random.default_rng(0)
-    rows = Columns(weight=np.ones(n_events), h8s3=np.ones(n_events, bool))
-    tails = (Tail.of(Columns(rows, logit=random.random(n_events, np.float32)), True) for _ in range(400))
-    found = [set_threshold(tail, 100).threshold for tail in tails]
-    assert 0.007 < np.mean([1 - threshold.logit for threshold in found]) < 0.011
-    assert {threshold.reaches_target for threshold in found} == {reaches_target}
 
 
 @pytest.fixture

@@ -33,7 +33,11 @@ def mine(
             hard[hard] = passes(stage.score(events.take(hard))[:, 0], stage.card.threshold.logit - MARGIN)
         return events.keep_hits(events.per_hit(hard))
 
-    sieve = Sieve(lambda events: split_of(events.rows.key) == Split.TRAIN, hard_ones, [s.identity for s in stages])
+    sieve = Sieve(
+        lambda events: split_of(events.rows.key) == Split.TRAIN,
+        hard_ones,
+        [MARGIN, *(stage.identity for stage in stages)],
+    )
     mined = load_sample(eas.streamed(size), training, cache, calibration, sieve=sieve)
     n_hits = mined.triggers[Split.TRAIN].n_hits
     say(f"Mining has found {np.count_nonzero(n_hits):,} hard events among {len(n_hits):,} training EAS.")

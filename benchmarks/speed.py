@@ -1,6 +1,6 @@
 """gvdnn against the published networks on stock layers, in one run. `make bench` runs it, on a GPU if there is one.
 
-python benchmarks/speed.py [--events N] [--only scoring|training]
+python benchmarks/speed.py [--events N] [--only scoring|training] [--stages NAME ...]
 
 Commands are timed from file to file with their default settings, start-up included.
 """
@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ import torch
 from timing import command, seconds_of
 
 import gvdnn
-from gvdnn.core.console import show_table
+from gvdnn.core.console import say, show_table
 from gvdnn.events.arrays import from_awkward
 from gvdnn.events.prepare import prepare
 from gvdnn.events.table import Events
@@ -60,26 +61,28 @@ def scoring(n_events):
     for stage in STAGES:
         events, share = for_baseline(stage, sample)
         costs[stage] = share / stock.rate(stage, events, DEVICE, training=False)
-    events, pipeline = gvdnn.read(files), gvdnn.Pipeline.load("pretrained")
-    for cascade, label, baseline in (
-        (True, "the cascade on EAS", 1 / costs["eas_suppression"]),
-        (False, "every stage on every event", 1 / sum(costs.values())),
+    start, events = time.perf_counter(), gvdnn.read(files)
+    say(f"gvdnn.read took {time.perf_counter() - start:.1f} s for {len(events):,} events.")
+    pipeline = gvdnn.Pipeline.load("pretrained")
+    for cascade, label, baseline, source, size in (
+        (True, "the cascade on EAS", 1 / costs["eas_suppression"], files, len(events)),
+        (False, "every stage on every event", 1 / sum(costs.values()), "showers", N_DISTINCT),
     ):
-        seconds = command("predict", "model=pretrained", f"input={files}", f"cascade={cascade}", f"output={cascade}")
-        yield f"{label}, predict", baseline, len(events) / seconds
-        yield f"{label}, Pipeline", baseline, len(events) / seconds_of(pipeline, events, cascade=cascade)
+        seconds = command("predict", "model=pretrained", f"input={source}", f"cascade={cascade}", f"output={cascade}")
+        yield f"{label}, predict", baseline, size / seconds
+        yield f"{label}, Pipeline", baseline, size / seconds_of(pipeline, events[:size], cascade=cascade)
 
 
-def training():
+def training(stages):
     for name, size in TRAINING_SAMPLES.items():
         command("simulate", f"sample={name}", f"events={size}", "seed=1", f"output={name}")
     mixture = [first(f"{name}/part-000000.parquet", N_BASELINE // 8) for name in ("eas", "eas", "nu_atm", "nu_cosm")]
     mixture = Events.concatenate(mixture)
     mixture = mixture.take(np.random.default_rng(0).permutation(len(mixture)))
     data = [f"data.{name}={name}" for name in TRAINING_SAMPLES]
-    for stage in STAGES:
+    for stage in stages:
         baseline = stock.rate(stage, for_baseline(stage, mixture)[0], DEVICE, training=True)
-        upstream = ["upstream=noise_filter"] if stage == "nu_selection" else []
+        upstream = ["upstream=pretrained"] if stage == "nu_selection" else []
         seconds = command("train", f"stage={stage}", *data, *upstream, "cache=cache", f"output={stage}")
         run = json.loads(Path(f"{stage}/model/{stage}.json").read_bytes())["trained_on"]
         n_events = run["steps"] * (run["settings"]["batch_size"] + 2 * run["settings"]["domain_batch_size"])
@@ -88,10 +91,11 @@ def training():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("--events", type=int, default=1_000_000, help="to score")
+    parser.add_argument("--events", type=int, default=1_000_000, help="for the cascade to score")
     parser.add_argument("--only", choices=("scoring", "training"))
+    parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES, help="to train")
     options = parser.parse_args()
-    parts = {"scoring": scoring(max(options.events, N_DISTINCT)), "training": training()}
+    parts = {"scoring": scoring(max(options.events, N_DISTINCT)), "training": training(options.stages)}
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         rows = [row for name, part in parts.items() if options.only in (None, name) for row in part]

@@ -16,7 +16,11 @@ from gvdnn.training.settings import Training
 
 # What a stage may choose anew when it starts from the same stage, and when it takes the encoder of another.
 ADDITIONS: dict[str, Any] = {"gate": True, "veto": True, "doubtful_hits": True, "embedding": {"best_hits"}}
-OWN_CHOICES = ADDITIONS | {"pooling": True, "head": True, "embedding": {"best_hits", "screen", "max_charge"}}
+OWN_CHOICES: dict[str, Any] = ADDITIONS | {
+    "pooling": True,
+    "head": True,
+    "embedding": {"best_hits", "screen", "max_charge"},
+}
 SIZES = ("width", "layers", "heads", "feed_forward")
 
 

@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL ?= $(BIN)/python -m pip install
+INSTALLER := $(BIN)/python -m pip install
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup --no-loadscope-reorder
 DEMO ?= outputs/demo-$(shell date +%Y-%m-%d-%H-%M-%S)
 DEMO := $(DEMO)
@@ -13,7 +13,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) --constraint constraints.txt --editable '.[dev,dask,joblib,optuna,slurm]'
+	$(INSTALLER) --constraint constraints.txt --editable '.[dev,dask,joblib,optuna,slurm]'
 	touch $@
 
 demo: install

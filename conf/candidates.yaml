@@ -5,7 +5,7 @@ defaults:
 input: ???  # a folder that gvdnn predict has filled, or a list or glob of them
 model: null  # a model with the same weights and a newer threshold, from gvdnn threshold; null is each folder's own
 threshold: null  # a nu_logit to cut at, in place of the model's threshold
-detector: null  # shipped or a YAML file, for its site; null is the one that the folders were scored with
+detector: null  # a detector's YAML file, to correct its place or orientation; null keeps the one that was scored with
 allow_mixed_models: false  # true joins folders that different models have scored
 allow_incomplete: false  # true takes a folder that lacks some of its input
 
@@ -19,4 +19,4 @@ alerts: test  # how the GCN notices are marked: test, current or archival; none 
 
 hydra:
   help:
-    header: "gvdnn candidates: make one catalogue of the neutrino candidates in folders of predictions."
+    header: "gvdnn candidates: make a catalogue and a sky map of the neutrino candidates in folders of predictions."

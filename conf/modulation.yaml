@@ -3,13 +3,13 @@ defaults:
   - _self_
 
 input: ???  # a table of rates (day, detector, counts, exposure), or one or more folders of ANAIS predictions
-energy: [1.0, 6.0]  # keV: the events to count, or the range that the table's counts come from
+energy: [1.0, 6.0]  # the range in keV of the events to count, or that a table's counts come from
 blind: false  # true hides the amplitude and all that would reveal it
 
 # For predictions alone:
-live_times: null  # a table of start, stop (s since 1970), and optionally detector and live_fraction
-hits: single  # single | multiple: the control sample, in which dark matter gives no signal
-mass: null  # kg, or a list by module; null takes the model's
+live_times: null  # for predictions: a table of start, stop (s since 1970), and optionally detector and live_fraction
+hits: single  # single, or multiple for the control sample, in which dark matter gives no signal
+mass: null  # each module's mass in kg, or a list by module; null takes the model's
 bin_days: 10.0
 allow_fixed_gain: false  # true takes predictions that were not calibrated by period
 

@@ -28,7 +28,7 @@ from gvdnn.training.settings import Recipe, StageSettings
 from gvdnn.training.splits import Samples
 from gvdnn.training.stages.base import StageModule
 
-TAIL = 4.0  # the degrees of freedom of Student's distribution, by whose likelihood the ellipse learns its shape
+FREEDOM = 4.0  # the degrees of freedom of the Student distribution by whose likelihood the ellipse learns its shape
 
 
 class ReconstructionSettings(StageSettings):
@@ -147,7 +147,7 @@ def _direction_losses(found: Estimate, batch: Batch, frequency: Tensor) -> dict[
     of_zenith, mixed, of_azimuth = found.spread[:size].unbind(1)
     determinant = of_zenith * of_azimuth - mixed**2
     pull = (of_azimuth * in_zenith**2 - 2 * mixed * in_zenith * in_azimuth + of_zenith * in_azimuth**2) / determinant
-    shape = determinant.log() / 2 + (1 + TAIL / 2) * (pull / TAIL).log1p()
+    shape = determinant.log() / 2 + (1 + FREEDOM / 2) * (pull / FREEDOM).log1p()
     haversine = (DEGREE / 2 * in_zenith).sin() ** 2 + sin_true * (DEGREE * zenith).sin() * (
         DEGREE / 2 * turn
     ).sin() ** 2

@@ -76,8 +76,9 @@ def about_model(cut: Cut) -> Iterator[str]:
         yield f"The model's background has not been measured, {lacking}. Run gvdnn threshold, and give its model=."
     elif unrated := [name for name in (EAS, "nu_atm") if not getattr(cut.performance.classes.get(name), "rate_hz", 0)]:
         yield (
-            f"The model's Monte Carlo gives no rate of {' or '.join(unrated)}, so the figures that need one are empty. "
-            f"Give the triggers a second in one cluster with rates_hz.{unrated[0]}=."
+            f"The model has no rate of {' or '.join(unrated)}, so the figures that need one are empty. Measure it with "
+            "gvdnn threshold on Monte Carlo that has a live time, or give the triggers a second in one cluster "
+            f"with rates_hz.{unrated[0]}=."
         )
     if cut.performance and cut.threshold is not None:
         for name in never_passing(cut.performance, cut.threshold):

@@ -16,11 +16,14 @@ $(BIN)/pip:
 	$(INSTALLER) --constraint constraints.txt --editable '.[dev,dask,joblib,optuna,slurm]'
 	touch $@
 
+# The pseudo-data has far more neutrinos than nature gives, and a point source at RA 83 and declination -45.
 demo: install
-	$(BIN)/gvdnn train stage=all output=$(DEMO)/train
-	$(BIN)/gvdnn simulate sample=exp events=100000 simulation.exp.nu_atm_share=0.002 simulation.exp.nu_cosm_share=0.0002 output=$(DEMO)/events
-	$(BIN)/gvdnn predict model=$(DEMO)/train/model input=$(DEMO)/events output=$(DEMO)/scores
+	$(BIN)/gvdnn train stage=all distort.share=0.3 output=$(DEMO)/train
 	$(BIN)/gvdnn evaluate model=$(DEMO)/train/model output=$(DEMO)/report
+	$(BIN)/gvdnn simulate sample=exp events=100000 seed=2 simulation.exp.nu_atm_share=0.02 observation.start=2020-06-01 \
+	    observation.source.ra=83 observation.source.dec=-45 observation.source.share=0.0015 output=$(DEMO)/events
+	$(BIN)/gvdnn predict model=$(DEMO)/train/model input=$(DEMO)/events output=$(DEMO)/scores
+	$(BIN)/gvdnn candidates input=$(DEMO)/scores sheets=1 output=$(DEMO)/sky
 
 bench: install
 	$(BIN)/python benchmarks/speed.py

@@ -3,6 +3,7 @@ events: 300000  # labelled events to train on, counting repeats
 mixture: {eas: 2, nu_atm: 1, nu_cosm: 1, noise: 0.02, flash: 0.6, double_eas: 0.1}
 mining:  # hard negatives: of a longer stream of EAS, those that the first stage takes for neutrinos
   events: 0  # EAS to stream; their training events then count as seen, and cannot set a threshold
+  inclined: 0  # further EAS to simulate within 35 degrees of the horizon, where most false candidates come from
   share: 1.0  # of the hard ones in each batch, beside the mixture
 weighted: false  # true puts the events' weights into the loss, with a mean of 1 in each class
 loss: focal  # cross_entropy, or a loss that you have registered

@@ -14,7 +14,8 @@ from gvdnn.pipeline.scores import score
 from gvdnn.pipeline.stage import seen_by
 from gvdnn.pipeline.status import Status
 from gvdnn.training.distorting import RandomDistortions
-from gvdnn.training.mining import MARGIN, mine
+from gvdnn.training.mining import MARGIN, mine, streams_of
+from gvdnn.training.plans import plan_of
 from gvdnn.training.vetoing import cut_for
 
 
@@ -44,12 +45,21 @@ def test_mining_keeps_the_training_events_that_nearly_pass_the_first_stage(pretr
     training, first = settings_of(), pretrained.stages["eas_suppression"]
     eas = samples_of(training, ["eas"])["eas"]
     with training.open_cache() as cache:
-        mined = mine(eas.sample, 4000, [first], training, cache, None)
+        mined = mine(eas.sample, [first], training, cache, None)
     events, found = eas.events[Split.TRAIN], mined.events[Split.TRAIN]
     hard = score(first.network, events) >= first.card.threshold.logit - MARGIN
     assert 0 < hard.sum() < 0.05 * len(events)
     assert set(found.rows.key[found.n_hits > 0]) == set(events.rows.key[hard])
     assert not len(mined.events[Split.VALIDATION])
+
+
+def test_inclined_air_showers_are_mined_from_the_simulator_alone():
+    training = settings_of("stages.nu_selection.mining.inclined=200")
+    (sample,) = streams_of(plan_of(training, "nu_selection").settings.mining, training).values()
+    zenith = np.concatenate([events.rows.zenith for events in sample.events()])
+    assert (len(zenith), zenith.min() > 90, zenith.max() < 125.1) == (200, True, True)
+    with pytest.raises(gvdnn.UserError, match="inclined draws from the simulator"):
+        plan_of(settings_of("stages.nu_selection.mining.inclined=200", "data.eas=mc.h5"), "nu_selection")
 
 
 def test_all_training_events_of_the_stream_count_as_seen_also_in_a_users_files(tmp_path, capsys):

@@ -29,5 +29,5 @@ SIGNALS = tuple(name for name, event_class in CLASSES.items() if event_class.is_
 EXTRA_BACKGROUNDS = tuple(name for name, event_class in CLASSES.items() if event_class.per_eas)  # most MC lacks them
 EAS = "eas"  # the background that a suppression is quoted for, and that measured events are compared with
 FLASH = "flash"  # the background that the last stage has a veto for
-MINED = "mined"  # hard EAS from a long stream, which are only trained on
+MINED = ("mined", "mined_inclined")  # hard EAS from long streams, which are only trained on
 MEASURED = "exp"  # the sample of measured events, or of pseudo-data; it has no labels, so it is no class

@@ -40,11 +40,16 @@ class Account:
 class Sample:
     """A class of labelled events, the measured events, or any other named set. Nothing is read until `events`."""
 
-    def __init__(self, name: str, settings: Sampling, parts: list[Part], size: int, truth: bool = False) -> None:
-        """Without `parts`, the simulator makes the events; `truth` then reveals that of pseudo-data."""
+    def __init__(
+        self, name: str, settings: Sampling, parts: list[Part], size: int, truth: bool = False, keep: bool = True
+    ) -> None:
+        """Without `parts`, the simulator makes the events; `truth` then reveals that of pseudo-data.
+
+        It puts them into the cache if they are to `keep`.
+        """
         self.name, self.parts, self.size = name, parts, size
         self._settings, self._reader, self._truth = settings, settings.reader(), truth
-        self._is_kept = True  # what is simulated goes into the cache
+        self._keep = keep
         self.seeds = {part.seed for part in parts if part.seed is not None} if parts else {settings.seed}
         self.matched_exclusions: set[str] = set()
         simulated = not parts or any(part.simulated for part in parts)
@@ -59,12 +64,6 @@ class Sample:
         if not (data.simulated or data.files(name)):
             raise UserError(f"data.{name}= is required")
         return cls(name, settings, settings.reader().parts(data.files(name)) if data.files(name) else [], size, truth)
-
-    def streamed(self, size: int) -> Self:
-        """Return a sample of the same source, which may be too large for the cache."""
-        sample = type(self)(self.name, self._settings, self.parts, size, self._truth)
-        sample._is_kept = False
-        return sample
 
     @property
     def description(self) -> list[object]:
@@ -123,7 +122,7 @@ class Sample:
         settings, detector = self._settings, self._reader.known_detector()
         with settings.open_cache() as cache:
             yield from cached(
-                self.name, self.size, settings.seed, detector, settings.simulation, cache, self._truth, self._is_kept
+                self.name, self.size, settings.seed, detector, settings.simulation, cache, self._truth, self._keep
             )
 
     def _without(self, events: Events, left_out: Array, reason: str) -> Events:

@@ -78,7 +78,7 @@ def described(
                 [
                     _some(samples[name].triggers[Split.TRAIN])
                     for name in samples
-                    if name not in (*EXTRA_BACKGROUNDS, MINED)
+                    if name not in (*EXTRA_BACKGROUNDS, *MINED)
                 ]
             )
         ),

@@ -31,7 +31,8 @@ class StageData(LightningDataModule):
         super().__init__()
         self.samples, self.settings, self.recipe, self.seed = samples, settings, recipe, seed
         self.random = np.random.default_rng(seed)
-        mined = {MINED: settings.mining.share} if settings.mining and MINED in samples else {}
+        streams = [name for name in MINED if name in samples]
+        mined = {name: settings.mining.share / len(streams) for name in streams if settings.mining}
         self.labelled = self._draws(settings.mixture | mined, recipe.batch_size, Split.TRAIN)
         self.simulated, self.measured = [], []
         if MEASURED in samples:
@@ -47,7 +48,7 @@ class StageData(LightningDataModule):
     def _draws(self, mixture: Mapping[Any, float], size: int, split: Split, domain: bool = False) -> list[Draw]:
         emptied = [
             name
-            for name in (*EXTRA_BACKGROUNDS, MINED)
+            for name in (*EXTRA_BACKGROUNDS, *MINED)
             if name in mixture and not len(self.samples[name].events[split])
         ]
         mixture, draws = {name: share for name, share in mixture.items() if name not in emptied}, []

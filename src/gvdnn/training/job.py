@@ -27,7 +27,7 @@ from gvdnn.training.cards import described
 from gvdnn.training.datamodule import StageData
 from gvdnn.training.domains import disagreement, judge_domain_classifier
 from gvdnn.training.fitting import check_lightning_settings, fit
-from gvdnn.training.mining import mine
+from gvdnn.training.mining import mine, streams_of
 from gvdnn.training.plans import Plan, plans_of
 from gvdnn.training.processes import on_all_devices
 from gvdnn.training.settings import Training
@@ -174,7 +174,7 @@ class Job:
             name: splits.filtered_by(noise_filter, min_hits, self.cache, lowest) for name, splits in samples.items()
         }
         for name, splits in samples.items():
-            if name in (*EXTRA_BACKGROUNDS, MINED):  # a good filter leaves nothing of noise triggers
+            if name in (*EXTRA_BACKGROUNDS, *MINED):  # a good filter leaves nothing of noise triggers
                 continue
             if not len(splits.events[Split.TRAIN]) or (name in CLASSES and not len(splits.events[Split.VALIDATION])):
                 raise UserError(
@@ -184,12 +184,12 @@ class Job:
         return samples
 
     def _mined(self, plan: Plan) -> dict[str, Splits]:
-        if not (plan.settings.mining and (size := plan.settings.mining.events)):
+        if not (plan.settings.mining and (streams := streams_of(plan.settings.mining, self.training))):
             return {}
         if not (cutting := stages_before_filter(self.stages)):
             say(f"{plan.name} has no earlier stage that could tell hard EAS from others, so none are mined.")
             return {}
-        return {MINED: mine(self.samples[EAS].sample, size, cutting, self.training, self.cache, self.calibration)}
+        return {name: mine(eas, cutting, self.training, self.cache, self.calibration) for name, eas in streams.items()}
 
     def _result(self, assessment: Assessment) -> float:
         if self.training.rank_by == "loss":

@@ -51,6 +51,8 @@ def plan_of(training: Training, name: str, on_gpu: bool = False) -> Plan:
     if training.da.max_lambda is not None:
         adaptation = settings.da.model_copy(update={"max_lambda": training.da.max_lambda})
         settings = settings.model_copy(update={"da": adaptation})
+    if settings.mining and settings.mining.inclined and not training.data.simulated:
+        raise UserError(f"stages.{name}.mining.inclined draws from the simulator, so it does not go with your files")
     if on_gpu:
         recipe = recipe.for_gpu()
     module_type.check(settings, recipe)

@@ -58,6 +58,7 @@ class Adaptation(Settings):
 
 class Mining(Settings):
     events: NonNegativeInt
+    inclined: NonNegativeInt
     share: PositiveFloat
 
 

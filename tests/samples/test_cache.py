@@ -72,6 +72,6 @@ def test_the_version_rises_whenever_a_stored_sample_would_change(tmp_path):
     columns = {**filtered.hits, **filtered.rows}
     names = hashlib.sha256(" ".join(f"{name}:{columns[name].dtype}" for name in sorted(columns)).encode()).hexdigest()
     counts = len(events.hits.t), len(filtered.hits.t), int(events.rows.in_domain.sum()), int(splits.seen.sum() % 10_000)
-    assert (VERSION, names[:8], counts) == (1, "f08e8bac", (2357, 404, 32, 1322))
+    assert (VERSION, names[:8], counts) == (2, "2baf1c09", (2357, 404, 32, 1322))
     sums = [np.nansum(np.abs(events.hits[name]), dtype=float) for name in ("q", "t", "x", "y", "z", "t_res")]
     assert sums == pytest.approx([11765.4, 2421083, 77431.5, 77350.4, 309817.5, 2475578], rel=1e-4)

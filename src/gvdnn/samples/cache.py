@@ -15,7 +15,7 @@ from gvdnn.core.environment import cache_folder
 from gvdnn.core.locks import LockedError, locked
 
 # Raise it whenever reading, preparing, distorting or filtering gives other events than before. A test holds it to that.
-VERSION = 1
+VERSION = 2
 ENTRY = r"[a-z_]+-[0-9a-f]{20}"  # nothing else is ever removed: `cache=` may name a folder with the user's own files
 
 

@@ -29,7 +29,7 @@ def streams_of(mining: Mining, training: Training) -> dict[str, Sample]:
         streams[plain] = Sample(EAS, training, parts, mining.events, keep=False)
     if mining.inclined:
         simulation = training.simulation
-        showers = simulation.eas.model_copy(update={"zenith": (min(simulation.eas.zenith), INCLINED)})
+        showers = simulation.eas.model_copy(update={"zenith": (90.0, INCLINED)})
         settings = training.model_copy(update={"simulation": simulation.model_copy(update={"eas": showers})})
         streams[inclined] = Sample(EAS, settings, [], mining.inclined, keep=False)
     return streams

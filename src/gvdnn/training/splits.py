@@ -158,7 +158,7 @@ def load_sample(
         remarks.notes += [f"{count:,} {note}" for note, count in counts.items() if count]
         remarks.matched_exclusions += sorted(sample.matched_exclusions)
 
-    description = [sample.description, TRUTH, training.da.min_clustered_hits, calibration and calibration.values]
+    description = [sample.description, training.da.min_clustered_hits, calibration and calibration.values]
     if training.distort.share and sample.name in CLASSES:
         description.append(training.distort.model_dump())
     if donor:

@@ -13,6 +13,7 @@ SCORING_LAUNCHES = {
     "eas_suppression": 240,
     "noise_filter": 180,
     "nu_selection": 160,
+    "reconstruction": 950,
     "paper's eas_suppression": 120,
     "paper's noise_filter": 105,
 }

@@ -36,13 +36,16 @@ def test_the_graphs_give_the_pipelines_scores_also_in_the_manuals_example(tmp_pa
     monkeypatch.chdir(tmp_path)
     graphs = gvdnn.run("export", model="pretrained", output="graphs").output
     assert "simulated by gvdnn" in capsys.readouterr().out
-    about = json.loads((graphs / "export.json").read_text())["stages"]
+    exported = json.loads((graphs / "export.json").read_text())
+    about = exported["stages"]
+    assert exported["reconstruction"]["energy"] == "muon_energy"
     pipeline = gvdnn.Pipeline.load("pretrained")
     assert about["nu_selection"].keys() == RELEASED_KEYS
     assert about["nu_selection"]["threshold"]["logit"] == pipeline.stages["nu_selection"].card.threshold.logit
     assert str(PRETRAINED.parent).encode() not in (graphs / "noise_filter.onnx").read_bytes()
 
     first, noise_filter, last = (onnxruntime.InferenceSession(graphs / f"{stage}.onnx") for stage in about)
+    reconstruction = onnxruntime.InferenceSession(graphs / "reconstruction.onnx")
     events, random = simulated("nu_cosm", 300).take(np.arange(60)), np.random.default_rng(0)
     rows = pipeline(to_awkward(events), cascade=False, hits=True)
     for event, row in zip(to_awkward(events), rows.to_list(), strict=True):
@@ -54,6 +57,9 @@ def test_the_graphs_give_the_pipelines_scores_also_in_the_manuals_example(tmp_pa
         np.testing.assert_allclose(
             [hit_logit, t_res], np.array([row["hit_logit"], row["hit_t_res"]])[:, order], atol=2e-3
         )
+        found = reconstruction.run(None, {"hits": hits, "hit_logit": hit_logit})
+        expected = np.array([row[name] for name in exported["reconstruction"]["outputs"]], float)
+        np.testing.assert_allclose(np.ravel(found), expected, atol=0.1)
     assert np.isnan(first.run(None, {"hits": np.zeros((0, 5))})[0]).tolist() == [True]
 
     (example,) = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/export.md").read_text(), re.S)

@@ -6,9 +6,37 @@ from support import simulated
 from training.cases import QUICK, card
 
 import gvdnn
+from gvdnn.events.distortions import Distortions
 from gvdnn.events.table import Columns, Events
 from gvdnn.io.parquet import write_events
 from gvdnn.networks.reconstructor import OUTPUTS
+from gvdnn.reconstruction import accuracy
+
+
+def reconstructed(events):
+    outputs = gvdnn.Pipeline.load("pretrained").judge(events, cascade=False).rows
+    return accuracy.with_truth(outputs, events.rows, "muon_energy")
+
+
+@pytest.mark.parametrize(
+    ("strengths", "median"), [({}, 1.7), ({"scattering_delay_ns_per_m": 0.3}, 3.5), ({"time_smear_ns": 29}, 6.5)]
+)
+def test_the_shipped_stage_finds_the_direction_and_its_errors_cover(strengths, median):
+    rows = reconstructed(Distortions.only(**strengths).apply(simulated("nu_cosm", 3000).take(np.arange(1500)), 0))
+    assert accuracy.within_radius(rows).mean() == pytest.approx(0.9, abs=0.04)
+    assert accuracy.within_ellipse(rows).mean() == pytest.approx(0.9, abs=0.04)
+    h8s3 = rows.take((rows.n_signal_hits >= 8) & (rows.n_signal_strings >= 3))
+    assert np.median(accuracy.angular_error(h8s3)) < median
+    assert accuracy.energy_error(h8s3).mean() < 0.43
+
+
+def test_one_string_gives_a_zenith_and_an_error_that_leaves_the_azimuth_open():
+    rows = reconstructed(simulated("nu_atm", 1500))
+    rows = rows.take((rows.n_signal_strings == 1) & (rows.zenith > 25))
+    assert len(rows.zenith) > 50
+    assert np.median(np.abs(rows.zenith - rows.true_zenith)) < 6
+    assert np.median(rows.ellipse_major / np.sin(np.radians(rows.zenith))) > 140
+    assert np.median(np.abs(rows.ellipse_angle - 90)) < 10
 
 
 def train_without(columns, folder, *overrides):

@@ -15,8 +15,6 @@ from gvdnn.simulation import samples
 
 SOURCE = SkyCoord(83, -45, unit="deg")
 
-pytestmark = pytest.mark.skipif(not (PRETRAINED / "reconstruction.json").exists(), reason="it needs directions")
-
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

@@ -58,18 +58,19 @@ def test_the_cascade_keeps_neutrinos_and_stops_air_showers(scores):
 
 
 def test_the_status_follows_from_the_scores_and_the_cards(pipeline, events, scores):
-    first, hit, last = (stage.card.threshold.logit for stage in pipeline.stages.values())
+    first, hit, last, _ = (stage.card.threshold.logit for stage in pipeline.stages.values())
     signal = scores.hit_logit >= hit
     assert scores.n_signal_hits.to_list() == ak.sum(signal, axis=1).to_list()
     assert scores.n_signal_strings.to_list() == [len(set(s)) for s in (events.hits.channel[signal] // 36).to_list()]
     for row in scores.to_list():
         if row["eas_logit"] < first:
             expected = "eas_suppressed"
-        elif row["n_signal_hits"] < 8 or row["n_signal_strings"] < 3:
+        elif row["n_signal_hits"] < 5:
             expected = "too_few_signal_hits"
         else:
             expected = "candidate" if row["nu_logit"] >= last else "rejected"
         assert (row["status"], row["candidate"]) == (expected, expected == "candidate")
+        assert row["h8s3"] == (row["n_signal_hits"] >= 8 and row["n_signal_strings"] >= 3)
         assert (row["nu_logit"] is None) == (row["n_signal_hits"] < 5)
 
 
@@ -207,14 +208,14 @@ def test_other_files_in_a_model_folder_are_no_stages(pipeline, tmp_path):
     assert gvdnn.Pipeline.load(tmp_path).identity == pipeline.identity
 
 
-@pytest.mark.parametrize(("old", "new"), [('"logit": ', '"logit": -'), ('"selection": "h8s3"', '"selection": "h6s2"')])
+@pytest.mark.parametrize(("old", "new"), [('"logit": ', '"logit": -'), ('"selection": "h5s1"', '"selection": "h6s2"')])
 def test_an_edited_cut_is_applied_and_has_no_figures(pipeline, tmp_path, old, new):
     path = shutil.copytree(PRETRAINED, tmp_path / "model") / "nu_selection.json"
     path.write_text(path.read_text().replace(old, new))
     edited = gvdnn.Pipeline.load(tmp_path)
     assert pipeline.false_candidate_rate.total > 0
     assert (edited.false_candidate_rate, edited.stages["nu_selection"].card.metrics) == (None, {})
-    assert "edited after training" in edited.notices[0]
+    assert "edited by hand" in edited.notices[0]
     assert edited.identity != pipeline.identity
 
 

@@ -9,7 +9,8 @@ import gvdnn
 from gvdnn.networks.gate import DISMISSED, RAMP
 from gvdnn.pipeline.scores import in_batches, score
 from gvdnn.statistics.estimates import Proportion
-from gvdnn.training.gating import MAX_LOSS, losses_allowed
+from gvdnn.training.assessment import most_within
+from gvdnn.training.gating import MAX_LOSS
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +52,6 @@ def test_the_score_has_no_step_at_the_gates_cut(stage):
 
 @pytest.mark.parametrize("n_events", [0, 1400, 1500, 5000, 100_000])
 def test_the_losses_allowed_are_the_most_whose_upper_limit_meets_the_promise(n_events):
-    allowed = losses_allowed(n_events)
+    allowed = most_within(MAX_LOSS, n_events)
     assert allowed < 0 or Proportion.of(allowed, n_events).high <= MAX_LOSS
     assert Proportion.of(allowed + 1, n_events).high > MAX_LOSS

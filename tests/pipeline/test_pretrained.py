@@ -17,6 +17,7 @@ from gvdnn.io.parquet import write_events
 from gvdnn.pipeline import cascade
 from gvdnn.pipeline.folder import PRETRAINED, find_model
 from gvdnn.pipeline.stage import seen_by
+from gvdnn.pipeline.status import Status
 from gvdnn.samples.sample import Sample
 from gvdnn.statistics.thresholds import passes
 
@@ -31,13 +32,22 @@ def test_it_does_on_new_events_what_its_cards_promise(pipeline):
     verdicts, cards = pipeline.judge(neutrinos, cascade=False), [stage.card for stage in pipeline.stages.values()]
     bright = Selection(8, 2).passes(neutrinos, neutrinos.hits.signal)
     selected = Selection(8, 3).passes(neutrinos, passes(verdicts.hits.hit_logit, cards[1].threshold.logit))
-    for card, logits in ((cards[0], verdicts.rows.eas_logit[bright]), (cards[2], verdicts.rows.nu_logit[selected])):
-        promised = card.metrics["nu_cosm_recall"]["value"]
-        error = np.sqrt(promised * (1 - promised) / len(logits))
-        assert passes(logits, card.threshold.logit).mean() == pytest.approx(promised, abs=4 * error)
+    last = cards[2].performance.classes["nu_cosm"]
+    for promised, passed in (
+        (
+            cards[0].metrics["nu_cosm_recall"]["value"],
+            passes(verdicts.rows.eas_logit[bright], cards[0].threshold.logit),
+        ),
+        (last.recall_at_reference.value, verdicts.status[selected] == Status.candidate),
+    ):
+        assert passed.mean() == pytest.approx(promised, abs=4 * np.sqrt(promised * (1 - promised) / len(passed)))
     found = passes(verdicts.hits.hit_logit[neutrinos.hits.signal & neutrinos.per_hit(bright)], 0)
     assert found.mean() == pytest.approx(cards[1].metrics["hit_recall_at_0.5"]["value"], abs=0.015)
     assert not ak.any(pipeline(to_awkward(eas)).candidate)
+
+
+def test_it_takes_next_to_no_flashes_for_neutrinos(pipeline):
+    assert ak.sum(pipeline(to_awkward(simulated("flash", 300))).candidate) <= 2
 
 
 def test_its_predictions_say_that_it_knows_only_the_simulator(gvdnn, tmp_path):

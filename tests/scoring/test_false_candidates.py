@@ -37,11 +37,11 @@ def assert_no_figure(reason, capsys):
     assert "would be expected" not in printed
 
 
-def test_air_showers_get_the_models_rate_times_the_scored_events(predict, capsys):
+def test_a_released_model_quotes_its_rate_times_the_scored_events(predict, capsys):
     write_events(showers(0, 500), Path("in/a.parquet"))
     write_events(showers(500, 1000), Path("in/b.parquet"))
-    predict("input=in")
-    rate = read_json(PRETRAINED / "nu_selection.json")["metrics"]["eas_passing_of_triggers"]
+    predict("input=in", model=(model := Path(__file__).parents[1] / "released/files/model"))
+    rate = read_json(model / "nu_selection.json")["metrics"]["eas_passing_of_triggers"]
     assert read_json(Path("out/_summary.json"))["false_candidates"]["at_most"] == pytest.approx(1000 * rate["high"])
     assert "false ones would be expected" in capsys.readouterr().out
 

@@ -35,6 +35,13 @@ def test_a_share_of_the_training_events_is_distorted_within_the_range_and_no_oth
     assert 2 <= gain[distorted].min() < gain[distorted].max() - 0.1 < 3
 
 
+def test_a_model_of_distorted_events_still_knows_that_z_points_up(tmp_path):
+    train(tmp_path, "stage=eas_suppression", "distort.share=1", "data.events.exp=0")
+    events = simulated("eas", 1000)
+    with pytest.raises(gvdnn.UserError, match="Is z a depth"):
+        gvdnn.Pipeline.load(tmp_path).refuse_unfamiliar(events.with_hits(z=-events.hits.z))
+
+
 @pytest.mark.parametrize("ranges", ["time_smear_ns=[-1,5]", "dead_share=[0,2]"])
 def test_an_impossible_range_is_refused(ranges):
     with pytest.raises(gvdnn.UserError, match=ranges.partition("=")[0]):

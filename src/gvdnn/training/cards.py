@@ -60,6 +60,7 @@ def described(
         follows=_followed(module.name, earlier),
         every_key=start.card.trained_on.every_key if start and start.seen is not None and len(start.seen) else True,
     )
+    undistorted = Split.VALIDATION if training.distort.share else Split.TRAIN
     card = Card(
         format_version=FORMAT_VERSION,
         stage=module.name,
@@ -76,7 +77,7 @@ def described(
         conventions=Conventions.of(
             Events.concatenate(
                 [
-                    _some(samples[name].triggers[Split.TRAIN])
+                    _some(samples[name].triggers[undistorted])
                     for name in samples
                     if name not in (*EXTRA_BACKGROUNDS, *MINED)
                 ]

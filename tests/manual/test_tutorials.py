@@ -42,7 +42,7 @@ def test_the_readmes_commands_are_among_those_that_the_tutorial_runs():
     assert set() < set(commands_in("README.md")) <= set(commands_in(TO_THE_SKY))
 
 
-def test_files_give_a_catalogue_with_the_shipped_model_and_with_ones_own():
+def test_the_shipped_model_and_ones_own_find_the_source_that_was_put_in():
     small = {
         "simulate": "events=1000",
         "output=runs": "events=20000 observation.source.share=0.005",
@@ -51,14 +51,16 @@ def test_files_give_a_catalogue_with_the_shipped_model_and_with_ones_own():
         "candidates": "sheets=0",
         "calibrate": "logger=none",
         "train": "trainer.max_steps=2 trainer.validations=1 trainer.validation_events=200 logger=none "
-        "data.events.eas=2000 data.events.exp=1000 data.extra_backgrounds=false",
+        "encoder.reconstruction.optimizer.lr=1e-5 data.events.eas=2000 data.events.exp=1000 "
+        "data.extra_backgrounds=false",
         "threshold": "suppression=30",
         "evaluate": "data.events.exp=2000 sizes.fits=10 sheets=0 candidates=5 logger=none",
     }
     follow(TO_THE_SKY, small)
     assert_the_files_that_it_names_exist(TO_THE_SKY)
     for folder in ("sky", "own-sky"):
-        assert json.loads(Path(folder, "candidates.json").read_text())["n_candidates"] >= 10
+        spot = json.loads(Path(folder, "candidates.json").read_text())["densest_spot"]
+        assert (spot["ra"], spot["dec"]) == pytest.approx((83, -45), abs=5)
 
 
 def test_waveforms_give_the_amplitude_that_was_put_in():

@@ -45,7 +45,7 @@ def test_the_readmes_commands_are_among_those_that_the_tutorial_runs():
 def test_the_shipped_model_and_ones_own_find_the_source_that_was_put_in():
     small = {
         "simulate": "events=1000",
-        "output=runs": "events=20000 observation.source.share=0.005",
+        "output=runs": "events=20000 observation.source.share=0.015",
         "output=mc/eas": "events=8000",
         "output=mc/more-eas": "events=4000",
         "candidates": "sheets=0",

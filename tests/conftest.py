@@ -15,12 +15,7 @@ from gvdnn.core.command import heavy_imports
 # The tests under each entry run on one of xdist's workers, which builds their fixtures and compiles their kernels once.
 # They start in this order: the first two share no kernel, and the long ones are early, so the workers end together.
 GROUPS = [
-    (
-        "training/test_job.py",
-        "training/test_lightning.py",
-        "training/test_extra_backgrounds.py",
-        "training/test_tail.py",
-    ),
+    ("training/test_job.py", "training/test_lightning.py", "training/test_extra_backgrounds.py"),
     ("anais/",),
     ("exporting/",),
     ("evaluation/",),

@@ -59,9 +59,10 @@ for name, distort in (("plain", lambda events: events), ("calibrated", calibrati
         if reference.value / suppression < np.isfinite(mc.logit).mean():  # else the earlier cuts suppress more
             point = scores.working_point(reference.value / suppression)
             passed = passes(data.logit, point.threshold)
-            found = excess(Proportion.of(passed.sum(), len(passed)), point).times_estimate(scale)
-            others = (np.sum(passed & (data.origin == origin)) for origin in ("noise", "nu_atm"))
-            counts = point.passing.passed, passed.sum(), *others
-            table.append((name, f"{suppression:,}", f"{point.threshold:.2f}", *counts, f"{found:.2f}"))
-header = ("Monte Carlo", "suppression", "logit", "EAS", "data", "of it, noise triggers", "and neutrinos", "excess")
+            cells = [name, f"{suppression:,}", point.passing.passed]
+            for which in (passed, passed & (data.origin == "eas")):
+                found = excess(Proportion.of(which.sum(), len(which)), point).times_estimate(scale)
+                cells += [which.sum(), f"{found:.2f}"]
+            table.append([*cells, np.sum(passed & (data.origin == "noise"))])
+header = ("Monte Carlo", "suppression", "EAS", "all data", "excess", "its EAS", "excess", "its noise triggers")
 show_table(f"The events that pass the whole cascade with {pipeline.last_selection.card.selection}", header, table)

@@ -84,7 +84,7 @@ def test_the_cards_count_stands_in_for_a_small_sample_unless_it_is_of_other_mont
 
     quoted, none = first_screen(Proportion.of(0, 2000)), Proportion.of(0, 2000)
     assert quoted.answer == f"{as_number(4e-7 * results.cut_flow.per_day.triggers['eas'])} a day"
-    assert "from the model's card. 4 of 10,000,000 EAS triggers pass" in quoted.detail
+    assert "from the model's card: EAS. 4 of 10,000,000 EAS triggers pass" in quoted.detail
     assert "a suppression of 250,000 (" in quoted.detail
     smeared = Calibration(strengths={"time_smear_ns": {"value": 9, "error": 1}}, correlations={}, explains_data=None)
     for own in (first_screen(Proportion.of(3, 2000)), first_screen(none, False), first_screen(none, True, smeared)):

@@ -12,6 +12,7 @@ from gvdnn.evaluation.selected import Selected, failing_unless
 from gvdnn.evaluation.separation import CURVE, SampleSize, working_point_cells
 from gvdnn.events.selection import REFERENCE
 from gvdnn.events.table import Columns
+from gvdnn.networks.veto import PENALTY
 from gvdnn.pipeline.status import Status
 from gvdnn.reports.estimates import THRESHOLD_COLUMNS, draw_band, threshold_cells
 from gvdnn.reports.page import Block, Plot, Table
@@ -40,6 +41,7 @@ class CascadePoint:
 @dataclass(frozen=True)
 class Cascade:
     selection: str  # the one that candidates need, on filtered hits
+    has_veto: bool  # against flashes
     threshold: float
     suppression: Estimate  # at that threshold, as are the neutrinos
     neutrinos: dict[str, Kept]
@@ -51,11 +53,12 @@ class Cascade:
 def measure(model: Evaluator) -> Cascade | None:
     if not model.last_stage:
         return None
-    selection, threshold = str(model.selection), model.cards[model.last_stage].threshold.logit
+    card = model.cards[model.last_stage]
+    about = card.selection, card.architecture.veto, card.threshold.logit
     logit, signals = logit_of(model.last_stage), {name: s.rows for name, s in among(model.samples, *SIGNALS).items()}
     own = {name: _kept_at_own_threshold(rows) for name, rows in signals.items()}
     if EAS not in model.samples:
-        return Cascade(selection, threshold, UNKNOWN, own, None, [], [])
+        return Cascade(*about, UNKNOWN, own, None, [], [])
     rows = model.samples[EAS].rows
     eas, scores = Selected.of(rows, logit, "reaches_last"), {name: _scores(s, logit) for name, s in signals.items()}
 
@@ -64,8 +67,7 @@ def measure(model: Evaluator) -> Cascade | None:
         return CascadePoint(suppression, point, {name: Kept(*(s.at(point) for s in scores[name])) for name in scores})
 
     return Cascade(
-        selection,
-        threshold,
+        *about,
         candidates_per_reference(rows).inverse(),
         own,
         SampleSize(len(eas), eas.effective, len(rows.weight)),
@@ -151,4 +153,6 @@ def _plot(found: Cascade) -> Plot:
         f"Candidates need {found.selection} on filtered hits. The curves start at the suppression that the earlier "
         "cuts give alone, and end where the EAS of this report run out."
     )
+    if found.has_veto:
+        caption += f" The veto against flashes lowers a logit by {PENALTY:g}, so the lowest thresholds undo it."
     return Plot("cascade", caption, figure)

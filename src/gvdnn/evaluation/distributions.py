@@ -14,6 +14,7 @@ from gvdnn.evaluation.judged import JudgedSample
 from gvdnn.evaluation.names import logit_of, stage_label, style_of
 from gvdnn.events.table import Array
 from gvdnn.networks.gate import DISMISSED
+from gvdnn.networks.veto import PENALTY
 from gvdnn.pipeline.card import Card
 from gvdnn.pipeline.kinds import NOISE_FILTER
 from gvdnn.reports.histograms import draw_measured, draw_ratio, draw_steps, draw_threshold, ratio_panels
@@ -39,7 +40,7 @@ class Binned:
 
 @dataclass(frozen=True)
 class Step:
-    """A logit at which a small network hands over to a large one, so that the distribution is not smooth there."""
+    """A logit near which a stage's distribution is not smooth, by the design of its network."""
 
     logit: float
     reason: str
@@ -52,6 +53,12 @@ class Step:
                 "scores every event, and those that it dismisses get a logit below that value."
             )
             return cls(DISMISSED, reason)
+        if card.architecture.veto:
+            reason = (
+                f"The {stage_label(card.stage)} has a veto against flashes. It lowers the logits of the events that it "
+                f"stops by {PENALTY:g}, and those form the peak on the left."
+            )
+            return cls(-PENALTY, reason)
         if (screen := getattr(card.architecture.embedding, "screen", None)) is None:
             return None
         reason = (
@@ -154,7 +161,7 @@ def _draw(upper: Axes, lower: Axes, found: Distribution) -> None:
     if found.threshold is not None:
         draw_threshold({upper, lower}, found.threshold, "the model's threshold")
     if found.step:
-        upper.axvline(found.step.logit, color=GREY, linestyle=":", linewidth=1.2, label="step, see the caption")
+        upper.axvline(found.step.logit, color=GREY, linestyle=":", linewidth=1.2, label="see the caption")
     shares = np.concatenate([own.share for own in found.samples.values()])
     upper.set(ylabel="fraction in the bin", yscale="log", ylim=(max(shares[shares > 0].min() / 2, 1e-9), 1.5))
     lower.set_xlabel(found.label)

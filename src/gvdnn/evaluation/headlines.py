@@ -61,7 +61,7 @@ def _false_candidates(found: ModelResults) -> Headline:
     if card := found.from_card:
         passing, suppression, per_day = card.passing.get(EAS, passing), card.suppression or suppression, card.per_day
         classes = ", ".join(map(label_of, card.passing))
-        details.append(f"This report has too few events, so the counts of {classes} are from the model's card.")
+        details.append(f"This report has too few events, so these counts are from the model's card: {classes}.")
     counted = f"{passing.as_counts()} EAS triggers pass every cut"
     details.append(f"{counted}, which is a suppression of {suppression:,.0f}." if suppression else f"{counted}.")
     if not per_day:

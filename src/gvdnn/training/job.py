@@ -187,9 +187,11 @@ class Job:
         if not (plan.settings.mining and (streams := streams_of(plan.settings.mining, self.training))):
             return {}
         if not (cutting := stages_before_filter(self.stages)):
-            say(f"{plan.name} has no earlier stage that could tell hard EAS from others, so none are mined.")
+            say(f"{plan.name} has no earlier stage that could tell hard events from others, so none are mined.")
             return {}
-        return {name: mine(eas, cutting, self.training, self.cache, self.calibration) for name, eas in streams.items()}
+        return {
+            name: mine(sample, cutting, self.training, self.cache, self.calibration) for name, sample in streams.items()
+        }
 
     def _result(self, assessment: Assessment) -> float:
         if self.training.rank_by == "loss":

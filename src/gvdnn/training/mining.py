@@ -1,4 +1,4 @@
-"""Mining hard negatives: the few air showers of a long stream that the earlier stages take for neutrinos."""
+"""Mining hard negatives: the few background events of a long stream that the earlier stages take for neutrinos."""
 
 from collections.abc import Sequence
 
@@ -10,35 +10,39 @@ from gvdnn.events.keys import Split, split_of
 from gvdnn.events.table import Events
 from gvdnn.pipeline.stage import Stage
 from gvdnn.samples.cache import Cache
-from gvdnn.samples.classes import EAS, MINED
+from gvdnn.samples.classes import EAS, MINED, NOISE
 from gvdnn.samples.sample import Sample
 from gvdnn.statistics.thresholds import passes
 from gvdnn.training.settings import Mining, Training
-from gvdnn.training.splits import Sieve, Splits, load_sample
+from gvdnn.training.splits import Samples, Sieve, Splits, load_sample
 
 INCLINED = 125.0  # degrees of zenith; nearly all of the highest-scoring EAS are closer to the horizon than this
+LOUDER = 2.0  # times the usual noise, which makes hard noise triggers far more frequent
 MARGIN = 1.0  # of the logit; events so far below a threshold are still hard enough to learn from
 
 
-def streams_of(mining: Mining, training: Training) -> dict[str, Sample]:
-    """Open the samples of EAS that are to be mined, under the names in `MINED`."""
-    plain, inclined = MINED
-    streams = {}
+def streams_of(mining: Mining, samples: Samples, training: Training) -> dict[str, Sample]:
+    """Open the samples that are to be mined, under the names in `MINED`. Noise triggers need their class in `samples`."""
+
+    def simulating(name: str, **changes: object) -> Training:
+        own = getattr(training.simulation, name).model_copy(update=changes)
+        return training.model_copy(update={"simulation": training.simulation.model_copy(update={name: own})})
+
+    (plain, inclined, noise), streams = MINED, {}
     if mining.events:
-        parts = Sample.open(EAS, training).parts
-        streams[plain] = Sample(EAS, training, parts, mining.events, keep=False)
+        streams[plain] = Sample(EAS, training, samples[EAS].sample.parts, mining.events, keep=False)
     if mining.inclined:
-        simulation = training.simulation
-        showers = simulation.eas.model_copy(update={"zenith": (90.0, INCLINED)})
-        settings = training.model_copy(update={"simulation": simulation.model_copy(update={"eas": showers})})
-        streams[inclined] = Sample(EAS, settings, [], mining.inclined, keep=False)
+        streams[inclined] = Sample(EAS, simulating(EAS, zenith=(90.0, INCLINED)), [], mining.inclined, keep=False)
+    if mining.noise and NOISE in samples:
+        louder = simulating(NOISE, scale=LOUDER * training.simulation.noise.scale)
+        streams[noise] = Sample(NOISE, louder, samples[NOISE].sample.parts, mining.noise, keep=False)
     return streams
 
 
 def mine(
-    eas: Sample, stages: Sequence[Stage], training: Training, cache: Cache, calibration: Calibration | None
+    sample: Sample, stages: Sequence[Stage], training: Training, cache: Cache, calibration: Calibration | None
 ) -> Splits:
-    """Stream EAS, and keep the hits of the training events that nearly pass `stages`.
+    """Stream a sample, and keep the hits of the training events that nearly pass `stages`.
 
     All other training events stay as rows without hits, and so count as seen: a later threshold that left out only the
     hard ones would be far too low. Validation and test events are not looked at.
@@ -55,7 +59,9 @@ def mine(
         hard_ones,
         [MARGIN, *(stage.identity for stage in stages)],
     )
-    mined = load_sample(eas, training, cache, calibration, sieve=sieve)
+    mined = load_sample(sample, training, cache, calibration, sieve=sieve)
     n_hits = mined.triggers[Split.TRAIN].n_hits
-    say(f"Mining has found {np.count_nonzero(n_hits):,} hard events among {len(n_hits):,} training EAS.")
+    say(
+        f"Mining has found {np.count_nonzero(n_hits):,} hard events among {len(n_hits):,} training events of {sample.name}."
+    )
     return mined

@@ -59,6 +59,7 @@ class Adaptation(Settings):
 class Mining(Settings):
     events: NonNegativeInt
     inclined: NonNegativeInt
+    noise: NonNegativeInt
     share: PositiveFloat
 
 

@@ -6,7 +6,7 @@ data:
 stages:
   eas_suppression: {events: 4000000}
   noise_filter: {events: 1000000}
-  nu_selection: {events: 3000000, mining: {events: 6000000}}
+  nu_selection: {events: 3000000, mining: {events: 6000000, share: 0.6}}
   reconstruction: {events: 1600000}
 trainer:
   validations: 8

@@ -2,8 +2,6 @@
 # The recipe of model=pretrained, which is to be of use on data that it was not tuned to.
 data:
   events: {eas: 1000000, nu_atm: 600000, nu_cosm: 200000, exp: 0, flash: 100000, noise: 20000, double_eas: 20000}
-simulation:
-  noise: {scale: 1.4}  # twice the usual noise gives many more hard noise triggers
 distort:
   share: 0.4
 stages:
@@ -12,7 +10,7 @@ stages:
   nu_selection:
     events: 1000000
     mixture: {eas: 1, nu_atm: 1.5, nu_cosm: 1, flash: 0.9, double_eas: 0.05}
-    mining: {events: 2800000, inclined: 1200000, noise: 2500000, share: 1.8}
+    mining: {events: 2800000, inclined: 1200000, noise: 2500000, share: 0.6}
     augmentation: {sigma: [0.1, 2.5, 0.5, 0.5, 1.0]}  # the distortions stand in for the rest
   reconstruction: {events: 1600000}
 encoder:

@@ -62,11 +62,19 @@ def test_mining_keeps_the_training_events_that_nearly_pass_the_first_stage(pretr
 
 def test_inclined_air_showers_are_mined_from_the_simulator_alone():
     training = settings_of("stages.nu_selection.mining.inclined=200")
-    (sample,) = streams_of(plan_of(training, "nu_selection").settings.mining, training).values()
+    (sample,) = streams_of(plan_of(training, "nu_selection").settings.mining, {}, training).values()
     zenith = np.concatenate([events.rows.zenith for events in sample.events()])
     assert (len(zenith), zenith.min() > 90, zenith.max() < 125.1) == (200, True, True)
     with pytest.raises(gvdnn.UserError, match="inclined draws from the simulator"):
         plan_of(settings_of("stages.nu_selection.mining.inclined=200", "data.eas=mc.h5"), "nu_selection")
+
+
+def test_noise_triggers_are_mined_by_default_at_twice_the_usual_noise():
+    training = settings_of()
+    samples = samples_of(training)
+    (sample,) = streams_of(plan_of(training, "nu_selection").settings.mining, samples, training).values()
+    louder, usual = next(sample.events()), samples["noise"].events[Split.TRAIN]
+    assert (sample.name, louder.n_hits.mean() / usual.n_hits.mean()) == ("noise", pytest.approx(2, abs=0.25))
 
 
 def test_all_training_events_of_the_stream_count_as_seen_also_in_a_users_files(tmp_path, capsys):

@@ -31,8 +31,7 @@ class StageData(LightningDataModule):
         super().__init__()
         self.samples, self.settings, self.recipe, self.seed = samples, settings, recipe, seed
         self.random = np.random.default_rng(seed)
-        streams = [name for name in MINED if name in samples]
-        mined = {name: settings.mining.share / len(streams) for name in streams if settings.mining}
+        mined = {name: settings.mining.share for name in MINED if name in samples and settings.mining}
         self.labelled = self._draws(settings.mixture | mined, recipe.batch_size, Split.TRAIN)
         self.simulated, self.measured = [], []
         if MEASURED in samples:

@@ -184,7 +184,7 @@ class Job:
         return samples
 
     def _mined(self, plan: Plan) -> dict[str, Splits]:
-        if not (plan.settings.mining and (streams := streams_of(plan.settings.mining, self.training))):
+        if not (plan.settings.mining and (streams := streams_of(plan.settings.mining, self.samples, self.training))):
             return {}
         if not (cutting := stages_before_filter(self.stages)):
             say(f"{plan.name} has no earlier stage that could tell hard events from others, so none are mined.")

@@ -22,7 +22,7 @@ MARGIN = 1.0  # of the logit; events so far below a threshold are still hard eno
 
 
 def streams_of(mining: Mining, samples: Samples, training: Training) -> dict[str, Sample]:
-    """Open the samples that are to be mined, under the names in `MINED`. Noise triggers need their class in `samples`."""
+    """Open the samples to mine, under the names in `MINED`. Noise triggers need their class among `samples`."""
 
     def simulating(name: str, **changes: object) -> Training:
         own = getattr(training.simulation, name).model_copy(update=changes)
@@ -61,7 +61,6 @@ def mine(
     )
     mined = load_sample(sample, training, cache, calibration, sieve=sieve)
     n_hits = mined.triggers[Split.TRAIN].n_hits
-    say(
-        f"Mining has found {np.count_nonzero(n_hits):,} hard events among {len(n_hits):,} training events of {sample.name}."
-    )
+    found = f"{np.count_nonzero(n_hits):,} hard events"
+    say(f"Mining has found {found} among {len(n_hits):,} training events of {sample.name}.")
     return mined

@@ -2,7 +2,7 @@
 
 python studies/selection.py SETTING NEUTRINOS
 
-Both are outputs of gvdnn threshold on unweighted events: one has set a threshold, and the other has counted nu_atm at it.
+Both are outputs of gvdnn threshold on unweighted events: one has set a threshold, and the other has counted nu_atm.
 """
 
 import sys

@@ -6,8 +6,8 @@ defaults:
   - _self_
 
 model: ???  # a model folder, or pretrained
-suppression: 1.0e+6  # EAS at h8s3 for each false candidate; null keeps the model's threshold, and only measures it
-calibration: null  # the Monte Carlo's: a file from gvdnn calibrate, or none; null is the one in the model's card
+suppression: 1.0e+6  # one false candidate for so many air showers with 8 signal hits on 3 strings; null only measures
+calibration: null  # tunes the Monte Carlo: a file from gvdnn calibrate, or none; null takes the model's own
 
 data:  # files are read whole, and a class may also be one folder of the model's predictions
   events:  # triggers to simulate; beside files, a class other than the EAS is simulated if its number is given
@@ -18,7 +18,7 @@ seed: null  # the simulator's seed; null is the lowest from 2 on that the model 
 allow_unfamiliar: false  # true takes events that are plainly unlike those that the model was trained on
 task_size: 100000  # entries that are scored and recorded together
 device: auto  # or cpu, cuda, cuda:1
-dask: null  # local, or the address of a running scheduler
+dask: null  # spreads the work with Dask: local for this machine's cores, or the address of a scheduler
 workers: null  # of a local cluster; null is up to four for each GPU, or else one for each core
 
 hydra:

@@ -49,4 +49,4 @@ da:
 
 hydra:
   help:
-    header: "gvdnn train: train one stage, or all three, and write <output>/model."
+    header: "gvdnn train: train the networks on Monte Carlo, adapt them to measured events, and write <output>/model."

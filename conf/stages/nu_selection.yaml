@@ -4,7 +4,7 @@ mixture: {eas: 2, nu_atm: 1, nu_cosm: 1, noise: 0.02, flash: 0.6, double_eas: 0.
 mining:  # hard negatives: of long streams, the events that the first stage takes for neutrinos
   events: 0  # EAS to stream; their training events then count as seen, and cannot set a threshold
   inclined: 0  # further EAS to simulate within 35 degrees of the horizon, where most false candidates come from
-  noise: ${data.events.eas}  # triggers on noise alone to stream, from data.noise or else from the simulator
+  noise: null  # triggers on noise alone to stream, from data.noise or else the simulator; null is as many as the EAS sample has
   share: 0.15  # of each stream's hard events in a batch, beside the mixture
 weighted: false  # true puts the events' weights into the loss, with a mean of 1 in each class
 loss: focal  # cross_entropy, or a loss that you have registered

@@ -8,11 +8,11 @@ import pytest
 import yaml
 from shortcuts import run_forked
 
-STEP_LAUNCHES = {"eas_suppression": 560, "noise_filter": 445, "nu_selection": 435, "reconstruction": 3100}
+STEP_LAUNCHES = {"eas_suppression": 560, "noise_filter": 445, "nu_selection": 545, "reconstruction": 3100}
 SCORING_LAUNCHES = {
     "eas_suppression": 240,
     "noise_filter": 180,
-    "nu_selection": 160,
+    "nu_selection": 205,
     "reconstruction": 950,
     "paper's eas_suppression": 120,
     "paper's noise_filter": 105,

@@ -85,7 +85,7 @@ def test_what_monte_carlo_lacks_the_truth_for_is_left_out_and_what_is_left_over_
     assert found["left_out"]["scattering_delay_ns_per_m"] == "the hits of data.eas lack signal and distance"
     assert "noise_scale" in found["left_out"].keys() - found.keys()
     assert not found["goodness_of_fit"]["explains_data"]
-    assert "It shows most in: hits far from the light in time" in capsys.readouterr().out
+    assert "It shows most in this histogram: hits far from the light in time" in capsys.readouterr().out
     assert "do not explain" in str(Calibration.read(tmp_path / "out", "baikal"))
 
 

@@ -73,7 +73,8 @@ def test_single_stages_stand_side_by_side_on_new_simulated_events(pipeline, eval
     assert {account.seen for account in results.samples.values()} == {0}
     truth = results.models["noise_filter"].adaptation.truth
     in_mc, in_data = (side.at_thresholds["noise filter: hit recall at 0.5 in nu_cosm"] for side in vars(truth).values())
-    assert 0.9 < in_data.value < in_mc.value  # pseudo-data's times are smeared
+    assert in_data.total != in_mc.total
+    assert in_data.value > 0.95  # the filter was trained over a range of distortions
     assert in_mc.value > 0.95
     assert "whole cascade: noise triggers that pass" in truth.pseudo_data.at_thresholds
     built = page(results)

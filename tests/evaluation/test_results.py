@@ -169,7 +169,7 @@ def test_hit_precision_and_recall_match_a_count_by_hand(results, pipeline, files
 
 def test_directions_are_fitted_to_the_neutrinos_that_pass(pipeline, files, evaluated):
     found = evaluated(pipeline, files.keys[1], "sizes.fits=60").models["model"].directions["nu_cosm"]
-    assert [errors.events for errors in found.values()] == [60] * 3
+    assert [errors.events for errors in found.values()] == [60] * 4
     assert found["network"].median_degrees.value < 5
     assert found["true"].median_degrees.value < 4
 

@@ -34,6 +34,12 @@ def network(encoder, stage, **changes):
     return build_network(stage, architecture(encoder, stage, **changes)).eval()
 
 
+def scored_events(counts):
+    """Prepared events with a noise filter's logits, which the last stage reads."""
+    events = prepare(random_events(counts))
+    return events.with_hits(hit_logit=np.linspace(-2, 6, sum(counts), dtype=np.float32))
+
+
 def test_the_published_event_network_has_the_published_size():
     assert sum(p.numel() for p in network("paper", "eas_suppression").parameters()) == 404_161
 
@@ -54,7 +60,7 @@ def test_the_published_block_is_torchs_stock_layer():
     [("paper", "class_token"), ("paper", "mean"), ("lightcone", "mean"), ("lightcone", "attention")],
 )
 def test_an_event_scores_alike_alone_and_in_any_company(encoder, stage, pooling):
-    model, events = network(encoder, stage, pooling=pooling), prepare(random_events([30, 1, 500, 7, 80, 16, 17]))
+    model, events = network(encoder, stage, pooling=pooling), scored_events([30, 1, 500, 7, 80, 16, 17])
     alone = np.concatenate([score(model, events.take(np.array([row]))) for row in range(len(events))])
     np.testing.assert_allclose(score(model, events), alone, atol=1e-4)
 
@@ -62,11 +68,12 @@ def test_an_event_scores_alike_alone_and_in_any_company(encoder, stage, pooling)
 @pytest.mark.parametrize("stage", STAGES)
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_every_weight_gets_a_finite_gradient_in_mixed_precision_too(encoder, stage):
-    model, events = network(encoder, stage), Ragged.of(prepare(random_events([1, 40, 5])))
+    model, events = network(encoder, stage), Ragged.of(scored_events([1, 40, 5]))
     with torch.autocast("cpu", torch.bfloat16):
         output, of_gate = model(events), model.gate(events).sum() if model.gate else 0
+    of_veto = model.veto(output.latent).sum() if getattr(model, "veto", None) else 0
     assert output.scores.dtype == torch.float32
-    (output.scores.sum() + output.latent.sum() + of_gate).backward()
+    (output.scores.sum() + output.latent.sum() + of_gate + of_veto).backward()
     assert all(p.grad is not None and p.grad.isfinite().all() for p in model.parameters())
 
 

@@ -20,10 +20,10 @@ CALLBACKS = "lightning.pytorch.callbacks"
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_checkpoint_loads_as_the_module_that_gave_the_model(trained, stage):
     module = MODULES[stage].load_from_checkpoint(trained.output / f"checkpoints/{stage}.ckpt", weights_only=True).eval()
-    events, network = (
-        Ragged.of(simulated("nu_cosm", 20)),
-        gvdnn.Pipeline.load(trained.model, "cpu").stages[stage].network,
-    )
+    events, network = simulated("nu_cosm", 20), gvdnn.Pipeline.load(trained.model, "cpu").stages[stage].network
+    events = Ragged.of(events.with_hits(hit_logit=4 * events.hits.signal.astype("float32") - 2))
+    if stage == "nu_selection":
+        module.network.veto.cut.copy_(network.veto.cut)  # it is set after training
     assert torch.equal(module.cpu()(events).scores, network(events).scores)
 
 

@@ -89,7 +89,8 @@ class Encoder(nn.Module):
                 features = torch.stack([feature(events) for feature in self.hit_features], dim=1)[embedded.hit_index]
                 embedded = embedded._replace(values=embedded.values + self.from_hit_features(features))
             if self.from_hit_logit:
-                assert events.hit_logit is not None
+                if events.hit_logit is None:
+                    raise UserError("this network sees doubtful hits, so its events need the hit column hit_logit")
                 logit = events.hit_logit.index_select(0, embedded.hit_index)
                 certainty = torch.stack([2 * logit.sigmoid() - 1, (logit / 8).tanh()], dim=1)
                 embedded = embedded._replace(values=embedded.values + self.from_hit_logit(certainty))

@@ -33,9 +33,10 @@ def streams_of(mining: Mining, samples: Samples, training: Training) -> dict[str
         streams[plain] = Sample(EAS, training, samples[EAS].sample.parts, mining.events, keep=False)
     if mining.inclined:
         streams[inclined] = Sample(EAS, simulating(EAS, zenith=(90.0, INCLINED)), [], mining.inclined, keep=False)
-    if mining.noise and NOISE in samples:
+    if mining.noise != 0 and NOISE in samples:
+        size = mining.noise or sum(map(len, samples[EAS].triggers.values()))
         louder = simulating(NOISE, scale=LOUDER * training.simulation.noise.scale)
-        streams[noise] = Sample(NOISE, louder, samples[NOISE].sample.parts, mining.noise, keep=False)
+        streams[noise] = Sample(NOISE, louder, samples[NOISE].sample.parts, size, keep=False)
     return streams
 
 

@@ -59,7 +59,7 @@ class Adaptation(Settings):
 class Mining(Settings):
     events: NonNegativeInt
     inclined: NonNegativeInt
-    noise: NonNegativeInt
+    noise: NonNegativeInt | None
     share: PositiveFloat
 
 

@@ -16,10 +16,11 @@ $(BIN)/pip:
 	$(INSTALLER) --constraint constraints.txt --editable '.[dev,dask,joblib,optuna,slurm]'
 	touch $@
 
+# It fine-tunes the shipped model, which is far quicker than a training from random weights.
 # The pseudo-data has far more neutrinos than nature gives, and a point source at RA 83 and declination -45.
 demo: install
-	$(BIN)/gvdnn train stage=all distort.share=0.3 output=$(DEMO)/train
-	$(BIN)/gvdnn evaluate model=$(DEMO)/train/model output=$(DEMO)/report
+	$(BIN)/gvdnn train experiment=demo output=$(DEMO)/train
+	$(BIN)/gvdnn evaluate model=$(DEMO)/train/model data.events.eas=60000 data.events.exp=40000 output=$(DEMO)/report
 	$(BIN)/gvdnn simulate sample=exp events=100000 seed=2 simulation.exp.nu_atm_share=0.02 observation.start=2020-06-01 \
 	    observation.source.ra=83 observation.source.dec=-45 observation.source.share=0.0015 output=$(DEMO)/events
 	$(BIN)/gvdnn predict model=$(DEMO)/train/model input=$(DEMO)/events output=$(DEMO)/scores

@@ -7,15 +7,16 @@ from gvdnn.pipeline.performance import Performance
 from gvdnn.samples.classes import EAS, EXTRA_BACKGROUNDS
 
 RATES = ["false_per_day", "atmospheric_per_day", "p_neutrino"]
+NEAR = 1.0  # of the logit; a background that comes so close to a threshold would pass it in a larger sample
 
 
 def never_passing(performance: Performance, threshold: float) -> list[str]:
-    """Return the backgrounds besides EAS of which no Monte Carlo event passes.
+    """Return the backgrounds besides EAS of which no Monte Carlo event passes the threshold, or comes near it.
 
     Their limits tell only how few were simulated, and would hide the rate of the EAS, which do come near the threshold.
     """
-    classes = performance.classes
-    return [name for name in EXTRA_BACKGROUNDS if name in classes and not classes[name].passing(threshold).passed]
+    classes, near = performance.classes, threshold - NEAR
+    return [name for name in EXTRA_BACKGROUNDS if name in classes and not classes[name].passing(near).passed]
 
 
 def false_per_day(performance: Performance, logit: float, threshold: float) -> float | None:
@@ -41,7 +42,7 @@ def rates_at(logits: Array, performance: Performance | None, threshold: float | 
     if (own := performance.classes.get("nu_atm")) and own.rate_hz:
         atmospheric[:] = [rate and (rate.value or rate.high) for rate in map(own.per_day, grid)]
         neutrinos[:] = [rate and rate.value for rate in map(performance.neutrinos_per_day, grid)]
-    chance = np.maximum.accumulate(neutrinos / (neutrinos + false))
+    chance = np.fmax.accumulate(neutrinos / (neutrinos + false))
     table = np.column_stack([false, np.minimum.accumulate(atmospheric), chance])
     places = np.searchsorted(grid, logits, side="right") - 1
     return np.where(places[:, None] >= 0, table[places], np.nan)  # nothing was measured below the grid

@@ -1,6 +1,6 @@
 """What is left of each sample from the trigger through all stages, and how many events that makes in a day."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -67,20 +67,14 @@ def flow_of(model: Evaluator, sample: JudgedSample) -> CutFlow:
 def expected(passing: dict[str, Proportion], triggers: dict[str, float]) -> Expected:
     """Return the events that pass among so many triggers. The ends of the intervals are combined, which widens them."""
     classes = {name: passing[name].times(number).limit_if_zero() for name, number in triggers.items()}
-    signal = _sum([events for name, events in classes.items() if name in SIGNALS])
-    background = _sum([events for name, events in classes.items() if name not in SIGNALS])
+    signal = total_of([events for name, events in classes.items() if name in SIGNALS])
+    background = total_of([events for name, events in classes.items() if name not in SIGNALS])
 
     def purity(neutrinos: float | None, false: float | None) -> float | None:
         return neutrinos / (neutrinos + false) if neutrinos and false else None
 
     ends = purity(signal.low, background.high) or 0, purity(signal.high, background.low)
     return Expected(triggers, classes, signal, background, Estimate(purity(signal.value, background.value), *ends))
-
-
-def _sum(terms: Sequence[Estimate]) -> Estimate:
-    """Add up classes. If those with no passing event could outnumber all the others, the sum is only a limit."""
-    total, unseen = total_of(terms), sum(term.high or 0 for term in terms if not term.value)
-    return total if (total.value or 0) >= unseen else Estimate(None, 0, total.high)
 
 
 def blocks(found: CutFlows) -> Iterator[Block]:

@@ -24,6 +24,7 @@ from gvdnn.scoring.totals import Totals, Unseen
 from gvdnn.statistics.cut_flow import counted_flow
 
 SHOWN = 20  # rows of a list on the screen
+NOT_PRINTED = ("n_signal_strings", "eas_logit", "ellipse_major", "ellipse_minor", "ellipse_angle", "log10_energy_error")
 LISTED = 10_000  # rows of a list in a file; the shards have them all
 WHERE = ["source", "entry", "cluster"]
 MOST_NEUTRINOS = 1e-4  # of a telescope's triggers; the simulator's pseudo-data has a tenth of that
@@ -207,7 +208,8 @@ def show(summary: Summary) -> None:
     _show_rows(
         f"Not scored, for a hit outside the detector: {statuses['outside_detector']:,}", summary.outside_detector
     )
-    _show_rows(f"The best {len(best)} of {statuses['candidate']:,} candidates", best)
+    shown = [{name: value for name, value in row.items() if name not in NOT_PRINTED} for row in best]
+    _show_rows(f"The best {len(best)} of {statuses['candidate']:,} candidates", shown)
     if summary.n_dropped or summary.n_capped:
         say(
             f"{summary.n_dropped:,} masked or impossible hits were dropped, and "

@@ -66,13 +66,15 @@ UNKNOWN = Estimate(None, 0, None)
 
 
 def total_of(estimates: Collection[Estimate]) -> Estimate:
-    """Add estimates up. Their ends are added too, so the interval errs on the wide side."""
+    """Add estimates up. Their ends are added too, so the interval errs on the wide side.
+
+    If those with no event could outnumber all the others, the sum is only a limit.
+    """
     highs = [one.high for one in estimates if one.high is not None]
-    return Estimate(
-        sum(one.value or 0 for one in estimates),
-        sum(one.low for one in estimates),
-        sum(highs) if len(highs) == len(estimates) else None,
-    )
+    value, high = sum(one.value or 0 for one in estimates), sum(highs) if len(highs) == len(estimates) else None
+    if value < sum(one.high or 0 for one in estimates if not one.value):
+        return Estimate(None, 0, high)
+    return Estimate(value, sum(one.low for one in estimates), high)
 
 
 @dataclass(frozen=True)

@@ -80,10 +80,11 @@ def shaped_like(start: Stage, plan: Plan, training: Training) -> Plan:
 
 
 def start_from(network: Network, name: str, start: Stage, freeze: bool | str) -> None:
-    """The same stage gives all its weights but its gate's, which are quickly learnt, and another one its encoder."""
+    """The same stage gives all its weights but the cuts that are set after training, and another one its encoder."""
     if start.card.stage == name:
-        given = start.network.state_dict()
-        weights = {key: tensor for key, tensor in given.items() if not key.startswith(("gate.", "veto.cut"))}
+        has_same_gate = network.gate and network.gate.shape == start.card.architecture.gate
+        anew = ("veto.cut", "gate.cut" if has_same_gate else "gate.")
+        weights = {key: tensor for key, tensor in start.network.state_dict().items() if not key.startswith(anew)}
         network.load_state_dict(weights, strict=False)
     else:
         network.encoder.load_state_dict(start.network.encoder.state_dict(), strict=False)  # but for `OWN_CHOICES`

@@ -105,7 +105,6 @@ def as_onnx(graph: Graph, note: str) -> bytes:
             output_names=graph.outputs,
             dynamic_shapes=[{0: n_hits}] * len(example),
             opset_version=OPSET,
-            optimize=False,  # it takes a third of the time, and ONNX Runtime does the same on loading
             verbose=False,
         )
     assert program

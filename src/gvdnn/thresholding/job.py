@@ -134,6 +134,8 @@ def _with_performance(stage: Stage, measured: Performance) -> Stage:
         measured = measured.model_copy(update={"target": earlier.target, "classes": classes})
     metrics = (card.metrics if is_comparable else {}) | metrics_of(measured, card.threshold.logit)
     figures = {"performance": measured, "metrics": metrics, "measured_at": card.cut_sha256}
+    if measured.shortfall(card.threshold.logit):  # a count on other events outweighs what set the threshold
+        figures["threshold"] = card.threshold.model_copy(update={"reaches_target": False})
     return replace(stage, card=card.model_copy(update=figures))
 
 

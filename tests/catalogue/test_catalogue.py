@@ -144,11 +144,18 @@ def test_monte_carlo_without_a_live_time_takes_the_user_s_rates():
 
 
 def test_another_background_counts_if_some_of_its_events_pass_and_is_named_otherwise():
-    others = {"flash": measured(0.1, (100, 100, 100, 0)), "noise": measured(40, (5, 0, 0, 0), triggers=1000)}
+    others = {"flash": measured(0.1, (100, 100, 100, 0)), "noise": measured(40, (0, 0, 0, 0), triggers=1000)}
     write_folder("a", [DAY, triggers([1], nu_logit=6)], measured=performance(**others))
     result = catalogue("input=a")
     assert 2.588 + 0.864 <= result.candidates.false_per_day[0] <= 2.588 + 1.021
     assert says(result, "leave out the background 'noise trigger': none of its 1,000")
+
+
+def test_a_background_that_comes_near_the_threshold_counts_with_its_limit():
+    noise = measured(40, (5, 0, 0, 0), triggers=1000)
+    write_folder("a", [DAY, triggers([1], nu_logit=6)], measured=performance(noise=noise))
+    limit = 40 * 86_400 * (1 - 0.05 ** (1 / 1000))
+    assert catalogue("input=a").candidates.false_per_day[0] == pytest.approx(2.588 + limit, rel=1e-3)
 
 
 def test_no_rate_is_quoted_for_data_that_contradicts_it():

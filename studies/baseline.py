@@ -1,9 +1,10 @@
-"""Our first stage against the published one, which gets our schedule and sampling, and a choice of learning rates.
+"""Our first stage against the published one, which gets our schedule and sampling, and a choice of optimisers.
 
-python studies/baseline.py SCRATCH [--events 1000000] [--rates 2.5e-4 5e-4 1e-3] [KEY=VALUE ...]
+python studies/baseline.py SCRATCH [--events 1000000] [--optimizers adamw:5e-4 muon:1e-3 ...] [KEY=VALUE ...]
 
-Each rate is tried on a fifth of the events, and the best on validation events is trained in full. Both networks train
-without adaptation on the same simulated events, and are tested on the same others. A killed study goes on.
+Each optimiser is tried on a twentieth of the events, and the best on validation events is trained in full. Both
+networks train without adaptation on the same simulated events, and are tested on the same others.
+A killed study goes on.
 """
 
 import argparse
@@ -16,37 +17,38 @@ from gvdnn.pipeline.folder import read_cards
 from gvdnn.statistics.estimates import Proportion, ratio_of_counts
 
 STAGE = "eas_suppression"
-COMMON = ("data.events={eas:1000000,nu_atm:300000,nu_cosm:200000,exp:0}", "trainer.validations=2", "logger=none")
+COMMON = (f"stage={STAGE}", "trainer.validations=2", "trainer.validation_events=4000", "logger=none")
+SAMPLES = "data.events={eas:1000000,nu_atm:300000,nu_cosm:200000,exp:0}"
+TRIAL_SAMPLES = "data.events={eas:100000,nu_atm:60000,nu_cosm:20000,exp:0}"
 TUNING = ("batch_size=64", "faint_share=0.1", "optimizer.warmup=0.05", "optimizer.decay=true")
 
 
-def paper(rate):
-    own = (*TUNING, "optimizer.max_gradient_norm=1", f"optimizer.lr={rate}")
+def paper(optimizer):
+    kind, rate = optimizer.split(":")
+    own = (*TUNING, "optimizer.max_gradient_norm=1", f"optimizer.kind={kind}", f"optimizer.lr={rate}")
     return "encoder=paper", *(f"encoder.{STAGE}.{setting}" for setting in own)
 
 
 def trained(label, n_events, *settings):
     """Return the fraction of validation EAS that pass, and the card's figures on test events."""
-    output = options.scratch / f"{label}-{n_events}"
+    output = options.scratch / f"{label.replace(':', '-')}-{n_events}"
     if (read_json(output / "_run.json") or {}).get("status") != "finished":
-        settings = (f"stage={STAGE}", f"stage.events={n_events}", *COMMON, *settings, *options.overrides)
-        gvdnn.run("train", *settings, output=output)
+        gvdnn.run("train", *COMMON, f"stage.events={n_events}", *settings, *options.overrides, output=output)
     return read_json(output / "_run.json")["result"], read_cards(output)[STAGE].metrics
 
 
 parser = argparse.ArgumentParser()
 parser.add_argument("scratch", type=Path)
 parser.add_argument("--events", type=int, default=1_000_000)
-parser.add_argument("--rates", type=float, nargs="+", default=[2.5e-4, 5e-4, 1e-3])
+parser.add_argument("--optimizers", nargs="+", default=["adamw:5e-4", "muon:1e-3", "muon:3e-3"])
 parser.add_argument("overrides", nargs="*")
 options = parser.parse_intermixed_args()
 
-best, *others = options.rates
-if others:
-    best = min(options.rates, key=lambda rate: trained(f"paper-{rate}", options.events // 5, *paper(rate))[0])
-rows, counts = [], []
-for label, settings in ((f"paper-{best}", paper(best)), ("lightcone", ())):
-    metrics = trained(label, options.events, *settings)[1]
+trials = {name: trained(name, options.events // 20, TRIAL_SAMPLES, *paper(name))[0] for name in options.optimizers}
+show_table("Trials", ("optimiser", "validation EAS that pass"), [(name, f"{v:.1%}") for name, v in trials.items()])
+best, rows, counts = min(trials, key=trials.get), [], []
+for label, settings in ((best, paper(best)), ("lightcone", ())):
+    metrics = trained(label, options.events, SAMPLES, *settings)[1]
     passing, recall = Proportion(**metrics["eas_passing"]), Proportion(**metrics["recall"])
     rows.append((label, passing.as_suppression(), passing.as_counts(), recall))
     counts.append(passing.passed)

@@ -9,7 +9,7 @@ import gvdnn
 from gvdnn.networks.gate import DISMISSED, RAMP
 from gvdnn.pipeline.scores import in_batches, score
 from gvdnn.statistics.estimates import Proportion
-from gvdnn.training.assessment import most_within
+from gvdnn.statistics.placement import most_within
 from gvdnn.training.gating import MAX_LOSS
 
 

@@ -22,7 +22,8 @@ from gvdnn.pipeline.folder import PRETRAINED, performance_of, read_cards
 from gvdnn.pipeline.status import Status
 from gvdnn.reports.page import Page
 from gvdnn.scoring.totals import Totals, rows_for_totals
-from gvdnn.thresholding import streams
+from gvdnn.statistics.placement import most_within
+from gvdnn.thresholding import streams, vetoing
 
 SUPPRESSION = 6
 ONLY_EAS = "per_eas={nu_atm:0,nu_cosm:0,noise:0,flash:0,double_eas:0}"
@@ -171,6 +172,39 @@ def test_a_calibration_is_applied_and_stays_with_the_threshold(case):
     rows = by_hand(case.loose, calibration.apply(simulated("nu_cosm", 300)))
     assert results["classes"]["nu_cosm"]["passing"]["passed"] == (rows.reaches_last & (rows.nu_logit >= cut)).sum()
     assert results["calibration"] == {"time_smear_ns": 40}
+
+
+def test_enough_flashes_set_the_vetos_cut_for_the_new_threshold_and_too_few_leave_it(case, monkeypatch, capsys):
+    write_events(flashes := simulated("flash", 300), Path("flashes.parquet"))
+    write_events(simulated("eas", 1000).take(np.arange(300)), Path("few.parquet"))
+    data = "data.eas=few.parquet", "data.flash=flashes.parquet", case.data[1], "suppression=3"
+    kept = run(*data, model=case.loose, output="kept")
+    assert not kept["veto_is_set"]
+    assert "keeps its cut" in capsys.readouterr().out
+    assert (
+        read_cards(Path("kept"))["nu_selection"].weights_sha256 == read_cards(case.loose)["nu_selection"].weights_sha256
+    )
+
+    monkeypatch.setattr(vetoing, "MAX_PASSING", 0.1)
+    results = run(*data, model=case.loose)
+    cut, rows = results["threshold"]["logit"], by_hand("out", flashes)
+    passing = rows.reaches_last & (rows.nu_logit >= cut)
+    allowed = most_within(0.1, (~rows.test).sum())
+    assert results["veto_is_set"]
+    assert results["veto_cut"] != kept["veto_cut"]
+    assert allowed / 2 <= (passing & ~rows.test).sum() <= allowed
+    counted = results["classes"]["flash"]["passing"]
+    assert (counted["passed"], counted["total"]) == ((passing & rows.test).sum(), rows.test.sum())
+    rows = by_hand("out", simulated("nu_cosm", 300))
+    assert results["classes"]["nu_cosm"]["passing"]["passed"] == (rows.reaches_last & (rows.nu_logit >= cut)).sum()
+    again = run(data[1], "suppression=null", model="out", output="again")
+    assert again["classes"]["flash"]["seen"] == 300 - counted["total"]
+
+    unlearnt = shutil.copytree(case.loose, Path("unlearnt"))
+    card = read_json(path := unlearnt / "nu_selection.json")
+    del card["trained_on"]["settings"]["mixture"]["flash"]
+    path.write_text(json.dumps(card))
+    assert not run(*data[:2], data[-1], model=unlearnt, output="third")["veto_is_set"]
 
 
 def test_an_interrupted_job_goes_on_and_a_finished_one_is_not_overwritten(case, monkeypatch):

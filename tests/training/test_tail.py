@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from support import simulated
 from training.cases import card, samples_of, settings_of, train
 
@@ -13,10 +12,10 @@ from gvdnn.networks.gate import OPEN
 from gvdnn.pipeline.scores import score
 from gvdnn.pipeline.stage import seen_by
 from gvdnn.pipeline.status import Status
+from gvdnn.thresholding.vetoing import cut_for, veto_logits
 from gvdnn.training.distorting import RandomDistortions
 from gvdnn.training.mining import MARGIN, mine, streams_of
 from gvdnn.training.plans import plan_of
-from gvdnn.training.vetoing import cut_for
 
 
 @pytest.fixture(scope="module")
@@ -117,6 +116,6 @@ def test_the_vetos_cut_lets_as_many_flashes_pass_as_its_limit_allows():
     assert len(given) > 20
     # Of 10,000, the 95% upper limit is 9.2e-4 for a count of 4, and 1.05e-3 for one of 5.
     for n_triggers, allowed in ((10_000, 4), (300, 0)):
-        network.veto.cut.copy_(torch.tensor(cut_for(network, network.veto, given, n_triggers)))
+        network.veto.cut.fill_(cut_for(veto_logits(network, given), n_triggers))
         n_left = np.sum(pipeline.judge(flashes, cascade=True).status == Status.candidate)
         assert allowed / 2 <= n_left <= allowed

@@ -39,6 +39,17 @@ def naming_file(name: object) -> Iterator[None]:
 
 
 @contextmanager
+def as_faults_of_files() -> Iterator[None]:
+    """Let the block's errors fail one file and not the job. Their messages must name that file already."""
+    try:
+        yield
+    except (FileError, MachineError):
+        raise
+    except UserError as error:
+        raise FileError(error) from error
+
+
+@contextmanager
 def collecting_failures(failures: list[str]) -> Iterator[None]:
     """Note a bad file and go on, so that it does not hold up the others. `raise_for` ends the job."""
     try:

@@ -13,7 +13,7 @@ from gvdnn.networks.embeddings import Tokens
 from gvdnn.networks.encoder import ACTIVATIONS, Encoded, Encoder
 from gvdnn.networks.gate import Gate
 from gvdnn.networks.ragged import Ragged
-from gvdnn.networks.veto import Veto
+from gvdnn.networks.veto import Veto, lowered
 
 T_RES_SCALE = 26.2  # ns, the spread by which the paper standardises residuals
 
@@ -55,7 +55,9 @@ class EventClassifier(Network):
 
     def scores(self, encoded: Encoded) -> Tensor:
         logits: Tensor = self.head(encoded.latent)[:, 0]
-        return self.veto.lowered(logits, encoded.latent) if self.veto and not self.training else logits
+        if not self.veto or self.training:
+            return logits
+        return lowered(logits, self.veto(encoded.latent).detach() - self.veto.cut)
 
 
 class HitClassifier(Network):

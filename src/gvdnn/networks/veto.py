@@ -1,15 +1,19 @@
 """A second head for the last stage, which stops flashes however much they look like neutrinos beside air showers."""
 
+from typing import TypeVar
+
 import torch
 from torch import Tensor, nn
 
+from gvdnn.events.table import Array
 from gvdnn.networks.gate import OPEN, RAMP
 
 PENALTY = 30.0  # off the logit of a vetoed event, which puts it below any useful threshold
+Scores = TypeVar("Scores", Tensor, Array)
 
 
 class Veto(nn.Module):
-    cut: Tensor  # of its logit, set on validation flashes after training
+    cut: Tensor  # of its logit, set on flashes together with the threshold
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -21,6 +25,11 @@ class Veto(nn.Module):
         logits: Tensor = self.head(latent)
         return logits[:, 0]
 
-    def lowered(self, scores: Tensor, latent: Tensor) -> Tensor:
-        """Lower the scores of the events at or below the cut. There is no step, so rounding cannot flip a score."""
-        return scores - PENALTY * ((self.cut - self.forward(latent).detach()) / RAMP + 1).clamp(0, 1)
+
+def lowered(scores: Scores, margins: Scores) -> Scores:
+    """Lower the scores of the events whose veto logit exceeds the cut by a margin of 0 or less.
+
+    There is no step, so rounding cannot flip a score.
+    """
+    vetoed: Scores = (1 - margins / RAMP).clip(0, 1)
+    return scores - PENALTY * vetoed

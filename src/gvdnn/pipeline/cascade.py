@@ -22,7 +22,7 @@ from gvdnn.events.detector import Detector
 from gvdnn.events.plausibility import MARGIN, Footprint, screen
 from gvdnn.events.prepare import prepare
 from gvdnn.events.selection import Selection, count_strings
-from gvdnn.events.table import FEATURES, Array, Events
+from gvdnn.events.table import FEATURES, Array, Columns, Events
 from gvdnn.io.part import CHUNK_EVENTS
 from gvdnn.pipeline.folder import conventions_of
 from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, in_cascade_order
@@ -159,6 +159,10 @@ class Pipeline:
         self.refuse_unfamiliar(events)
         return as_table(events, self.judge(events, cascade=cascade), hits=hits)
 
+    def shown_to(self, stage: Stage, hits: Columns) -> Array:
+        """Mark, by their `hit_logit`, the hits that a stage behind the noise filter sees."""
+        return passes(hits.hit_logit, lowest_hit_logit(stage.card.architecture, self.stages[NOISE_FILTER].card))
+
     def judge(self, events: Events, *, cascade: bool) -> Verdicts:
         """Run the stages. Without `cascade` they also score what an earlier one stopped, and the status is the same."""
         verdicts = Verdicts.blank(events, self.stages)
@@ -178,8 +182,7 @@ class Pipeline:
             chosen = verdicts.alive if cascade else scorable
             if kind.filtered:
                 chosen = chosen & (verdicts.rows.n_signal_hits >= card.min_hits)
-                lowest = lowest_hit_logit(card.architecture, self.stages[NOISE_FILTER].card)
-                seen = passes(verdicts.hits.hit_logit, lowest)
+                seen = self.shown_to(stage, verdicts.hits)
                 given = bare.with_hits(hit_logit=verdicts.hits.hit_logit).keep_hits(seen)
             else:
                 given = bare

@@ -31,4 +31,5 @@ EAS = "eas"  # the background that a suppression is quoted for, and that measure
 NOISE = "noise"  # the most frequent background
 FLASH = "flash"  # the background that the last stage has a veto for
 MINED = ("mined", "mined_inclined", "mined_noise")  # hard negatives from long streams, which are only trained on
+MAY_BE_EMPTY = (*EXTRA_BACKGROUNDS, *MINED)  # samples that are unlike muons, or of which a good model leaves nothing
 MEASURED = "exp"  # the sample of measured events, or of pseudo-data; it has no labels, so it is no class

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gvdnn.core.console import say
 from gvdnn.core.devices import describe, find_device
-from gvdnn.core.errors import FileError, MachineError, UserError, naming_file
+from gvdnn.core.errors import FileError, UserError, as_faults_of_files, naming_file
 from gvdnn.core.output import MANIFEST, record_facts
 from gvdnn.core.threads import in_threads
 from gvdnn.events.health import Monitor
@@ -120,15 +120,10 @@ class CascadeScorer(CascadeTasks[Part], Scorer[Part, Summary]):
                 found.sample += sample_of(events)
 
         def predict(events: Events) -> pa.Table:
-            try:
-                with NETWORKS:
-                    verdicts = pipeline.judge(events, cascade=self.cascade)
-                    if counts:
-                        totals.add(pipeline, events, verdicts, chances_in(task, events, FIRST_COUNTED))
-            except MachineError:
-                raise
-            except UserError as error:  # overflowing scores, which name the file; any other error stops the job
-                raise FileError(error) from error
+            with as_faults_of_files(), NETWORKS:  # scores may overflow
+                verdicts = pipeline.judge(events, cascade=self.cascade)
+                if counts:
+                    totals.add(pipeline, events, verdicts, chances_in(task, events, FIRST_COUNTED))
             return as_table(events, verdicts, self.hits)
 
         yield from in_threads(predict, chunks(), 1)  # the next chunk is read meanwhile

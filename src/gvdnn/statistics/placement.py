@@ -82,6 +82,11 @@ def place_threshold(logits: Array, weights: Array, total: Sums, target: float) -
     )
 
 
+def most_within(fraction: float, n_events: int) -> int:
+    """Return the largest count of `n_events` whose upper limit is under `fraction`, or -1 if not even 0 has that."""
+    return int(binom.ppf(TAIL, n_events, fraction)) - 1 if n_events else -1
+
+
 def _widened(fitted: Estimate, counted: Proportion) -> Estimate:
     """Widen a fit's interval to hold that of the plain count, which covers whatever shape the tail has."""
     return Estimate(fitted.value, min(fitted.low, counted.low), max(fitted.high or 0, counted.high))

@@ -9,11 +9,14 @@ import pyarrow.compute as pc
 
 from gvdnn.events.keys import Split, split_of
 from gvdnn.events.table import Array, Columns
+from gvdnn.networks.gate import OPEN
+from gvdnn.networks.veto import lowered
 from gvdnn.pipeline.predictions import SIGNAL_COUNTS
 from gvdnn.scoring.totals import Totals, Unseen
 from gvdnn.thresholding.tail import Tail
 
 # A row has a `logit` if it is in the tail, and an `alias` if that is how a model must list it as seen.
+# With a `veto_logit`, the `logit` is that of an open veto.
 SCHEMA = pa.schema(
     {
         "source": pa.string(),
@@ -22,7 +25,7 @@ SCHEMA = pa.schema(
         "alias": pa.int64(),
         "h8s3": pa.bool_(),
         **dict.fromkeys(SIGNAL_COUNTS, pa.int32()),
-        **dict.fromkeys(("logit", "weight", "zenith", "energy"), pa.float32()),
+        **dict.fromkeys(("logit", "veto_logit", "weight", "zenith", "energy"), pa.float32()),
     }
 )
 
@@ -37,6 +40,8 @@ class Gathered:
     tables: Callable[[], Iterator[pa.Table]]
     known_in_every_form: bool = True  # by their aliases
     matched_exclusions: frozenset[str] = frozenset()
+    has_veto_logits: bool = True  # predictions have only the scores that the model's own veto has left
+    veto_cut: float = OPEN  # at which the tail is taken
 
     def tail(self, is_test: bool | None = None) -> Tail:
         """Return the tail of the test split, of the other events, or by default of all."""
@@ -45,6 +50,7 @@ class Gathered:
             for table in self.tables():
                 table = table.filter(pc.is_valid(table["logit"]))
                 rows = Columns({name: table[name].to_numpy() for name in SCHEMA.names if name != "alias"})
+                rows["logit"] = lowered(rows.logit, np.nan_to_num(rows.veto_logit - self.veto_cut, nan=1))
                 yield rows if is_test is None else rows.take((split_of(rows.key) == Split.TEST) == is_test)
 
         halves = {True: self.totals.test, False: self.totals.others}

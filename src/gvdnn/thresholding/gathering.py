@@ -20,7 +20,7 @@ from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.folder import find_model
 from gvdnn.pipeline.status import Status
 from gvdnn.samples.checks import ClassCheck
-from gvdnn.samples.classes import EAS
+from gvdnn.samples.classes import EAS, FLASH
 from gvdnn.samples.sample import SIMULATOR
 from gvdnn.scoring.ledger import SUMMARY
 from gvdnn.scoring.loop import run_tasks
@@ -39,8 +39,8 @@ def gather(
     jobs: dict[str, Callable[[], Gathered]] = {}
     owners: dict[Source, str] = {}
     for name in settings.classes:
-        files, sets_threshold = settings.data.files(name), name == EAS and settings.suppression is not None
-        common = (model, pipeline.identity, settings.device, name, reader, calibration, sets_threshold)
+        files, sets_cut = settings.data.files(name), name in (EAS, FLASH) and settings.suppression is not None
+        common = (model, pipeline.identity, settings.device, name, reader, calibration, sets_cut)
         if predictions := [path for path in map(_expanded, files) if (path / MANIFEST).is_file()]:
             if len(files) > 1:
                 raise UserError(f"{predictions[0]}: a folder of predictions must be all of data.{name}")
@@ -108,7 +108,7 @@ def _from_predictions(folder: Path, name: str, pipeline: Pipeline) -> Gathered:
     summary, score = read_json(folder / SUMMARY), pipeline.last_selection.kind.outputs[0]
     totals, seeds = Unseen.parse(summary["monte_carlo"]["unseen"]), set(summary["monte_carlo"]["seeds"])
     renamed = {"alias": "key", "logit": score, "zenith": "true_zenith", "energy": "true_energy"}
-    columns = {own: renamed.get(own, own) for own in SCHEMA.names}
+    columns = {own: renamed.get(own, own) for own in SCHEMA.names if own != "veto_logit"}
 
     def tables() -> Iterator[pa.Table]:
         check, n_unseen = ClassCheck(name, needs_truth=False), 0
@@ -123,7 +123,7 @@ def _from_predictions(folder: Path, name: str, pipeline: Pipeline) -> Gathered:
             in_tail = pc.is_in(table["status"], pa.array([Status.rejected.name, Status.candidate.name]))
             listed = (split_of(table["key"].to_numpy()) != Split.TEST) & (not seeds)
             rows |= {"logit": pc.if_else(in_tail, rows["logit"], None), "alias": pc.if_else(listed, rows["key"], None)}
-            yield pa.table(rows, SCHEMA)
+            yield pa.table(rows | {"veto_logit": pa.nulls(len(table), pa.float32())}, SCHEMA)
         if n_unseen != totals.test.triggers.count + totals.others.triggers.count:
             raise UserError(f"{folder}: some of its rows are missing; run `gvdnn predict` on it again")
 
@@ -136,4 +136,5 @@ def _from_predictions(folder: Path, name: str, pipeline: Pipeline) -> Gathered:
         seeds=seeds,
         tables=tables,
         known_in_every_form=bool(seeds),
+        has_veto_logits=False,
     )

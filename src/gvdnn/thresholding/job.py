@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,14 +20,16 @@ from gvdnn.pipeline.performance import Performance
 from gvdnn.pipeline.stage import Stage
 from gvdnn.reports.page import provenance_of
 from gvdnn.reports.results import as_plain
-from gvdnn.samples.classes import CLASSES, EAS
+from gvdnn.samples.classes import CLASSES, EAS, FLASH
+from gvdnn.statistics.thresholds import passes
 from gvdnn.thresholding.gathered import Gathered
 from gvdnn.thresholding.gathering import gather
 from gvdnn.thresholding.measuring import measure_performance, metrics_of
 from gvdnn.thresholding.report import page_of
 from gvdnn.thresholding.results import Results
-from gvdnn.thresholding.setting import set_threshold
+from gvdnn.thresholding.setting import Setting, set_threshold
 from gvdnn.thresholding.settings import Thresholding
+from gvdnn.thresholding.vetoing import are_enough, cut_for, has_learnt_veto, veto_cut_of, with_veto_cut
 
 TAILS = "_tails"  # the finished tasks of each class
 MOST_LISTED = 75_000_000  # seen events, at 8 bytes each in memory and in the model folder
@@ -45,21 +48,19 @@ def set_and_measure(settings: Thresholding, output: Path) -> None:
         record_facts(output, device=describe(find_device(settings.device)))
     gathered = _gather_resumably(settings, pipeline, calibration, output)
 
-    setting, tails = None, {name: own.tail() for name, own in gathered.items()}
+    setting, used = None, _setting_cuts(last, gathered) if settings.suppression else []
     if settings.suppression:
-        setting = set_threshold(gathered[EAS].tail(is_test=False), settings.suppression)
-        tails[EAS] = gathered[EAS].tail(is_test=True)
-        last = _having_seen(last, gathered[EAS], calibration)
-        last = replace(
-            last, card=last.card.model_copy(update={"threshold": setting.threshold, "metrics": {}, "performance": None})
-        )
+        last, setting = _with_new_cuts(last, {name: gathered[name] for name in used}, settings.suppression)
+        last = _having_seen(last, [gathered[name] for name in used], calibration)
+    gathered = {name: replace(own, veto_cut=veto_cut_of(last)) for name, own in gathered.items()}
+    tails = {name: own.tail(is_test=True if name in used else None) for name, own in gathered.items()}
     others = [stage for stage in pipeline.stages.values() if stage.card.stage != last.card.stage]
     logit, target = last.card.threshold.logit, settings.suppression
     fluxes = {name: getattr(settings.simulation, name) for name in settings.to_simulate if CLASSES[name].is_signal}
     measured = measure_performance(tails, logit, target, calibration, [stage.card for stage in others], fluxes)
     last = _with_performance(last, measured)
 
-    results, provenance = Results.of(last.card, setting, gathered), provenance_of(output)
+    results, provenance = Results.of(last, setting, FLASH in used, gathered), provenance_of(output)
     write_json(output / "threshold.json", {"provenance": provenance} | as_plain(results))
     page = page_of(results, last.card, setting, provenance)
     page.write(output / "threshold.html", pdfs=output / "figures")
@@ -97,28 +98,48 @@ def _gather_resumably(
     return gathered
 
 
-def _having_seen(stage: Stage, eas: Gathered, calibration: Calibration | None) -> Stage:
-    """Return the stage with the EAS that have set its threshold among its seen events."""
+def _setting_cuts(last: Stage, gathered: Mapping[str, Gathered]) -> list[str]:
+    """Return the classes that set a cut: the EAS, and the flashes if they can set the veto's."""
+    n_flashes = gathered[FLASH].totals.others.triggers.count if FLASH in gathered else 0
+    if has_learnt_veto(last) and are_enough(n_flashes) and all(own.has_veto_logits for own in gathered.values()):
+        return [EAS, FLASH]
+    return [EAS]
+
+
+def _with_new_cuts(last: Stage, used: Mapping[str, Gathered], suppression: float) -> tuple[Stage, Setting]:
+    """A new cut of the veto depends on the threshold, which is therefore set with the veto open."""
+    eas = used[EAS] if FLASH in used else replace(used[EAS], veto_cut=veto_cut_of(last))
+    setting = set_threshold(eas.tail(is_test=False), suppression)
+    if FLASH in used:
+        flashes = used[FLASH].tail(is_test=False)
+        passing = [rows.veto_logit[passes(rows.logit, setting.threshold.logit)] for rows in flashes.chunks]
+        last = with_veto_cut(last, cut_for(np.concatenate(passing), flashes.totals.triggers.count))
+    card = last.card.model_copy(update={"threshold": setting.threshold, "metrics": {}, "performance": None})
+    return replace(last, card=card), setting
+
+
+def _having_seen(stage: Stage, used: list[Gathered], calibration: Calibration | None) -> Stage:
+    """Return the stage with the events that have set its cuts among its seen ones."""
     before = stage.card.trained_on
     trained_on = before.model_copy(
         update={
             "calibration": calibration,
-            "threshold_seeds": tuple(sorted({*before.threshold_seeds, *eas.seeds})),
-            "every_key": before.every_key and eas.known_in_every_form,
+            "threshold_seeds": tuple(sorted(set(before.threshold_seeds).union(*(own.seeds for own in used)))),
+            "every_key": before.every_key and all(own.known_in_every_form for own in used),
         }
     )
-    return Stage(stage.card.model_copy(update={"trained_on": trained_on}), stage.network, _listed(stage.seen, eas))
+    return Stage(stage.card.model_copy(update={"trained_on": trained_on}), stage.network, _listed(stage.seen, used))
 
 
-def _listed(earlier: Array | None, eas: Gathered) -> Array | None:
+def _listed(earlier: Array | None, used: list[Gathered]) -> Array | None:
     if earlier is None:
         return None
-    if (size := len(earlier) + sum(map(len, eas.aliases()))) > MOST_LISTED:
+    if (size := len(earlier) + sum(len(aliases) for own in used for aliases in own.aliases())) > MOST_LISTED:
         say("The seen events are too many to list, so the model will count all events outside the test split as seen.")
         return None
     keys, filled = np.empty(size, np.uint64), len(earlier)
     keys[:filled] = earlier
-    for aliases in eas.aliases():
+    for aliases in chain.from_iterable(own.aliases() for own in used):
         keys[filled : filled + len(aliases)] = aliases
         filled += len(aliases)
     keys.sort()

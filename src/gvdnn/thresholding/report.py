@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from gvdnn.events.selection import REFERENCE
+from gvdnn.networks.gate import OPEN
 from gvdnn.pipeline.card import Card
 from gvdnn.pipeline.performance import DAY, ClassPerformance, Performance
 from gvdnn.reports.estimates import as_number, draw_band, draw_points, percent
@@ -13,11 +14,12 @@ from gvdnn.reports.notices import simulated_notice
 from gvdnn.reports.page import Block, Headline, Page, Plot, Section, Table
 from gvdnn.reports.style import RED, legend_above, panels, styled
 from gvdnn.reports.terms import terms
-from gvdnn.samples.classes import CLASSES, EAS
+from gvdnn.samples.classes import CLASSES, EAS, FLASH
 from gvdnn.statistics.estimates import Estimate
 from gvdnn.statistics.placement import Placement
 from gvdnn.thresholding.results import Results
 from gvdnn.thresholding.setting import Setting
+from gvdnn.thresholding.vetoing import MAX_PASSING
 
 SHOWN = (-4.0, 3.0)  # logits from the threshold
 LISTED_OFFSETS = (-2.0, -1.0, -0.5, -0.25, 0.0, 0.25, 0.5, 1.0, 2.0)
@@ -57,6 +59,11 @@ def _notices(results: Results, performance: Performance) -> Iterator[str]:
         yield f"The Monte Carlo is calibrated with {performance.calibration}."
     if results.method and not results.threshold.reaches_target:
         yield "The threshold is not shown to reach its target."
+    if results.method and results.veto_cut is not None and not results.veto_is_set:
+        yield (
+            "The veto on flashes keeps its cut, which was set for another threshold. To set it anew, give at least "
+            "4,000 flashes, and no class as predictions."
+        )
     if shortfall := performance.shortfall(results.threshold.logit):
         yield shortfall
     if missing := [own.label for name, own in CLASSES.items() if name not in results.classes]:
@@ -70,6 +77,11 @@ def _headlines(results: Results) -> Iterator[Headline]:
     yield Headline(
         "Where is the threshold?", f"at a logit of {results.threshold.logit:.3f}", f"{kept}{results.threshold.how}."
     )
+    if results.veto_is_set:
+        counted = f"Of other flashes, {results.classes[FLASH].passing.as_counts()} pass."
+        details = [f"It is set so that under 1 flash in {1 / MAX_PASSING:,.0f} passes.", counted]
+        cut = "open" if results.veto_cut == OPEN else f"at a logit of {results.veto_cut:.3f}"
+        yield Headline.of("Where is the veto's cut?", cut, "", details)
     if results.suppression:
         details = [f"{results.classes[EAS].passing.as_counts()} EAS triggers pass. None of them has shaped the model."]
         if results.target:

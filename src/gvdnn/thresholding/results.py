@@ -6,13 +6,15 @@ from typing import Self
 
 import numpy as np
 
-from gvdnn.pipeline.card import Card, Threshold
+from gvdnn.pipeline.card import Threshold
 from gvdnn.pipeline.performance import ClassPerformance
 from gvdnn.pipeline.predictions import SIGNAL_COUNTS
+from gvdnn.pipeline.stage import Stage
 from gvdnn.samples.classes import CLASSES, EAS
 from gvdnn.statistics.estimates import Estimate, Proportion
 from gvdnn.thresholding.gathered import Gathered
 from gvdnn.thresholding.setting import Setting
+from gvdnn.thresholding.vetoing import has_learnt_veto, veto_cut_of
 
 LISTED = 20  # of each background's highest events
 
@@ -69,6 +71,8 @@ class Results:
     threshold: Threshold
     target: float | None
     method: str | None  # by which this job has set the threshold
+    veto_cut: float | None  # None if the model has no veto that has learnt from flashes
+    veto_is_set: bool  # by this job
     suppression_as_set: Estimate | None  # on the events that set it
     suppression: Estimate | None  # on other events
     background_per_day: Estimate | None
@@ -77,13 +81,16 @@ class Results:
     classes: dict[str, ClassFigures]
 
     @classmethod
-    def of(cls, card: Card, setting: Setting | None, gathered: Mapping[str, Gathered]) -> Self:
+    def of(cls, last: Stage, setting: Setting | None, veto_is_set: bool, gathered: Mapping[str, Gathered]) -> Self:
+        card = last.card
         assert card.performance
         performance, classes, logit = card.performance, card.performance.classes, card.threshold.logit
         return cls(
             threshold=card.threshold,
             target=performance.target,
             method=setting.placement.method if setting else None,
+            veto_cut=veto_cut_of(last) if has_learnt_veto(last) else None,
+            veto_is_set=veto_is_set,
             suppression_as_set=setting.suppression if setting else None,
             suppression=classes[EAS].suppression(logit) if EAS in classes else None,
             background_per_day=performance.background_per_day(logit),

@@ -10,13 +10,14 @@ import numba
 import numpy as np
 import pyarrow as pa
 
-from gvdnn.core.errors import FileError, MachineError, UserError
+from gvdnn.core.errors import as_faults_of_files
 from gvdnn.events.calibration import Calibration
 from gvdnn.events.keys import Split, aliases, split_of
-from gvdnn.events.table import Columns, Events, constant
+from gvdnn.events.table import FEATURES, Columns, Events, constant
 from gvdnn.io.part import Part, pieces
 from gvdnn.io.reading import Reader
 from gvdnn.io.sources import Source
+from gvdnn.networks.gate import OPEN
 from gvdnn.pipeline.card import NO_THRESHOLD
 from gvdnn.pipeline.cascade import Pipeline
 from gvdnn.pipeline.familiar import refusing_unfamiliar
@@ -35,6 +36,7 @@ from gvdnn.simulation.samples import CHUNK_SIZE
 from gvdnn.simulation.settings import Simulation
 from gvdnn.simulation.simulator import Chunk, Simulator
 from gvdnn.thresholding.gathered import SCHEMA
+from gvdnn.thresholding.vetoing import veto_logits, with_veto_cut
 
 FIRST_COUNTED = 1000  # events that are all tried for h8s3; it fixes the fraction of EAS at h8s3 to 7% or better
 NEUTRINO_CHANCE = 0.2  # the lowest, so that the neutrinos' recall at h8s3 is about as precise as their efficiency
@@ -57,7 +59,7 @@ class Stream(CascadeTasks[PartType]):
     name: str  # of the class
     reader: Reader
     calibration: Calibration | None
-    sets_threshold: bool
+    sets_cut: bool  # the threshold, or the veto's
     allow_unfamiliar: bool
 
     @abstractmethod
@@ -80,11 +82,12 @@ class Stream(CascadeTasks[PartType]):
 
     def tables(self, task: Task[PartType], notes: Notes) -> Iterator[pa.Table]:
         pipeline, found = self.pipeline(self.device, self.allow_unfamiliar), self.notes_of(task.part)
+        opened = _without_last_cuts(pipeline)
         seen, seeds = seen_by(pipeline.stages.values()), set() if found.seed is None else {found.seed}
         chunks, totals = self.chunks(task, found), []
         if self.name not in EXTRA_BACKGROUNDS:  # those are meant to be unlike muons
             chunks = refusing_unfamiliar(chunks, [pipeline], found.part)
-        try:
+        with as_faults_of_files():  # the checks of a class, and of its scores
             for events in chunks:
                 excluded = events.rows.get("excluded", np.zeros(len(events), bool))
                 is_seen = seen.among(events, seeds) & ~excluded
@@ -92,39 +95,38 @@ class Stream(CascadeTasks[PartType]):
                 if (left_out := is_seen | excluded).any():
                     events = events.take(~left_out)
                 if len(events):
-                    rows = self._judged(pipeline, events, task)
+                    rows = self._judged(opened, events, task)
                     totals.append(Unseen.of(rows))
-                    yield _as_table(events, rows, lists_seen=self.sets_threshold and found.seed is None)
-        except (FileError, MachineError):
-            raise
-        except UserError as error:  # it names the file, as the checks of a class and of its scores do
-            raise FileError(error) from error
+                    yield _as_table(events, rows, lists_seen=self.sets_cut and found.seed is None)
         notes.update(asdict(replace(found, unseen=Unseen.joined(totals).model_dump())))
 
     def _judged(self, pipeline: Pipeline, events: Events, task: Task[PartType]) -> Columns:
-        """Return the columns of `Totals`, with the counts of signal hits and the `logit` of the tail."""
-        assert pipeline.last_selection
-        weights = weights_of(events, task.part.name)
+        """Return the columns of `Totals`, with the counts of signal hits and the tail's `logit` and `veto_logit`."""
+        last, weights = pipeline.last_selection, weights_of(events, task.part.name)
+        assert last
         if self.calibration:
             events = self.calibration.apply(events)
         lowest = NEUTRINO_CHANCE if CLASSES[self.name].is_signal else LOWEST_CHANCE
         with NETWORKS:
-            verdicts = _without_last_cut(pipeline).judge(events, cascade=True)
+            verdicts = pipeline.judge(events, cascade=True)
             rows = rows_for_totals(pipeline, events, verdicts, chances_in(task, events, FIRST_COUNTED, lowest))
-        logits = verdicts.rows[pipeline.last_selection.kind.outputs[0]]
+            in_tail = verdicts.status == Status.candidate
+            tail = Events(events.offsets, events.hits.only(*FEATURES), Columns())
+            tail = tail.with_hits(hit_logit=verdicts.hits.hit_logit).take(in_tail)
+            rows["veto_logit"] = np.full(len(events), np.nan, np.float32)
+            rows.veto_logit[in_tail] = veto_logits(last.network, tail.keep_hits(pipeline.shown_to(last, tail.hits)))
         rows.update(verdicts.rows.only(*SIGNAL_COUNTS), weight=weights)
-        return Columns(rows, logit=np.where(verdicts.status == Status.candidate, logits, np.nan))
+        return Columns(rows, logit=np.where(in_tail, verdicts.rows[last.kind.outputs[0]], np.nan))
 
 
-def _without_last_cut(pipeline: Pipeline) -> Pipeline:
-    """Return the cascade with its last threshold open, and without the later stages that make no cut."""
+def _without_last_cuts(pipeline: Pipeline) -> Pipeline:
+    """Return the cascade with its last threshold and its veto open, and without the later stages that make no cut."""
     last, names = pipeline.last_selection, list(pipeline.stages)
     assert last
     earlier = names[: names.index(last.card.stage)]
     stages = {name: stage for name, stage in pipeline.stages.items() if name in earlier or stage.kind.stops_as}
-    return Pipeline(
-        stages | {last.card.stage: replace(last, card=last.card.model_copy(update={"threshold": NO_THRESHOLD}))}
-    )
+    last = replace(last, card=last.card.model_copy(update={"threshold": NO_THRESHOLD}))
+    return Pipeline(stages | {last.card.stage: with_veto_cut(last, OPEN)})
 
 
 def _as_table(events: Events, rows: Columns, lists_seen: bool) -> pa.Table:

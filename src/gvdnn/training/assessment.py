@@ -5,13 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy.stats import binom
 
 from gvdnn.events.keys import Split
 from gvdnn.events.table import Array, Events
 from gvdnn.pipeline.card import Threshold
 from gvdnn.samples.classes import CLASSES
-from gvdnn.statistics.estimates import TAIL, Proportion
+from gvdnn.statistics.estimates import Proportion
 from gvdnn.thresholding.tail import Tail
 from gvdnn.training.settings import StageSettings
 from gvdnn.training.splits import Samples, Splits
@@ -56,11 +55,6 @@ def from_the_trigger(splits: Splits, passed: Array) -> Measurement:
         label = f"simulated {label}"
     label += f" {'kept' if is_signal else 'suppression'}, from the trigger"
     return Measurement.of(f"{name}_passing_of_triggers", label, share, as_suppression=not is_signal)
-
-
-def most_within(fraction: float, n_events: int) -> int:
-    """Return the largest count of `n_events` whose upper limit is under `fraction`, or -1 if not even 0 has that."""
-    return int(binom.ppf(TAIL, n_events, fraction)) - 1 if n_events else -1
 
 
 def title_of(samples: Samples, settings: StageSettings) -> str:

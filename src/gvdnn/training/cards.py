@@ -15,7 +15,7 @@ from gvdnn.events.table import Events
 from gvdnn.pipeline.card import FORMAT_VERSION, Card, Provenance
 from gvdnn.pipeline.kinds import NOISE_FILTER, STAGE_KINDS, in_cascade_order
 from gvdnn.pipeline.stage import Stage, weights_hash
-from gvdnn.samples.classes import EXTRA_BACKGROUNDS, MEASURED, MINED, SIGNALS
+from gvdnn.samples.classes import MAY_BE_EMPTY, MEASURED, SIGNALS
 from gvdnn.thresholding.measuring import measure_performance
 from gvdnn.training.assessment import Assessment
 from gvdnn.training.fitting import Fitted
@@ -76,11 +76,7 @@ def described(
         versions=versions(),
         conventions=Conventions.of(
             Events.concatenate(
-                [
-                    _some(samples[name].triggers[undistorted])
-                    for name in samples
-                    if name not in (*EXTRA_BACKGROUNDS, *MINED)
-                ]
+                [_some(samples[name].triggers[undistorted]) for name in samples if name not in MAY_BE_EMPTY]
             )
         ),
     )

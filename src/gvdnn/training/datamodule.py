@@ -12,7 +12,7 @@ from gvdnn.core.errors import UserError
 from gvdnn.core.threads import in_threads
 from gvdnn.events.keys import Split
 from gvdnn.events.table import Array, Events
-from gvdnn.samples.classes import EXTRA_BACKGROUNDS, MEASURED, MINED
+from gvdnn.samples.classes import MAY_BE_EMPTY, MEASURED, MINED
 from gvdnn.training.batches import FAINT_BELOW, Batch, Batches, Draw, as_batch, flip_z, shares
 from gvdnn.training.settings import Recipe, StageSettings
 from gvdnn.training.splits import Samples
@@ -45,11 +45,7 @@ class StageData(LightningDataModule):
         self.validation = _once(self._draws(settings.mixture, validation_events, Split.VALIDATION))
 
     def _draws(self, mixture: Mapping[Any, float], size: int, split: Split, domain: bool = False) -> list[Draw]:
-        emptied = [
-            name
-            for name in (*EXTRA_BACKGROUNDS, *MINED)
-            if name in mixture and not len(self.samples[name].events[split])
-        ]
+        emptied = [name for name in MAY_BE_EMPTY if name in mixture and not len(self.samples[name].events[split])]
         mixture, draws = {name: share for name, share in mixture.items() if name not in emptied}, []
         for name, share in zip(mixture, shares(mixture, size), strict=True):
             events = self.samples[name].events[split]

@@ -31,9 +31,11 @@ class RandomDistortions(Settings):
 
     def apply(self, events: Events) -> Events:
         """Distort a share of the training events, which then come last. Validation and test events stay as they are."""
+        if not self.share:
+            return events
         keys = events.rows.key
         chosen = (split_of(keys) == Split.TRAIN) & is_drawn(key_of(keys), self.share)
-        if not (self.share and chosen.any()):
+        if not chosen.any():
             return events
         return Events.concatenate([events.take(~chosen), *map(self._distorted, events.take(chosen).chunks(GROUP))])
 

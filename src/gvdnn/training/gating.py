@@ -15,8 +15,9 @@ from gvdnn.networks.ragged import Ragged
 from gvdnn.pipeline.scores import in_batches
 from gvdnn.samples.classes import EAS, SIGNALS
 from gvdnn.statistics.estimates import Proportion
+from gvdnn.statistics.placement import most_within
 from gvdnn.statistics.thresholds import passes
-from gvdnn.training.assessment import Measurement, most_within
+from gvdnn.training.assessment import Measurement
 from gvdnn.training.batches import Batch, augment
 from gvdnn.training.settings import Augmentation
 from gvdnn.training.splits import Samples

@@ -20,7 +20,7 @@ from gvdnn.pipeline.folder import find_model, read_card
 from gvdnn.pipeline.kinds import NOISE_FILTER
 from gvdnn.pipeline.stage import Stage, lowest_hit_logit, stages_before_filter
 from gvdnn.samples.cache import Cache
-from gvdnn.samples.classes import CLASSES, EAS, EXTRA_BACKGROUNDS, MEASURED, MINED
+from gvdnn.samples.classes import CLASSES, EAS, MAY_BE_EMPTY, MEASURED
 from gvdnn.statistics.estimates import CONFIDENCE
 from gvdnn.training.assessment import Assessment
 from gvdnn.training.cards import described
@@ -50,7 +50,7 @@ def train_stages(training: Training, config: Config, output: Path) -> float:
 
     plans = plans_of(training, on_gpu=device.type != "cpu")
     classes = _classes(training, plans)
-    stages, starts = upstream_stages(training, plans), starting_stages(training, plans)
+    stages, starts = upstream_stages(training, plans[0]), starting_stages(training, plans)
     plans = [shaped_like(starts[plan.name], plan, training) if plan.name in starts else plan for plan in plans]
     calibration = None
     if training.calibration:
@@ -174,7 +174,7 @@ class Job:
             name: splits.filtered_by(noise_filter, min_hits, self.cache, lowest) for name, splits in samples.items()
         }
         for name, splits in samples.items():
-            if name in (*EXTRA_BACKGROUNDS, *MINED):  # a good filter leaves nothing of noise triggers
+            if name in MAY_BE_EMPTY:  # a good filter leaves nothing of noise triggers
                 continue
             if not len(splits.events[Split.TRAIN]) or (name in CLASSES and not len(splits.events[Split.VALIDATION])):
                 raise UserError(

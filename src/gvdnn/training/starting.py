@@ -24,11 +24,11 @@ OWN_CHOICES: dict[str, Any] = ADDITIONS | {
 SIZES = ("width", "layers", "heads", "feed_forward")
 
 
-def upstream_stages(training: Training, plans: list[Plan]) -> dict[str, Stage]:
+def upstream_stages(training: Training, first: Plan) -> dict[str, Stage]:
     """Return the upstream model's stages that are copied into the new one: those that need none that is trained."""
     if not training.upstream:
         return {}
-    loaded, first = load_stages(training.upstream), plans[0]
+    loaded = load_stages(training.upstream)
     order = in_cascade_order([*loaded, first.name])
     stages = {name: loaded[name] for name in order[: order.index(first.name)]}
     with naming_file(training.upstream):

@@ -1,7 +1,7 @@
 """The last stage that cuts: it picks neutrino candidates, from the hits that the noise filter leaves."""
 
 from collections.abc import Iterator
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -11,8 +11,8 @@ from gvdnn.events.keys import Split
 from gvdnn.events.selection import REFERENCE, Selection
 from gvdnn.events.table import Columns
 from gvdnn.networks.gate import OPEN
-from gvdnn.networks.models import EventClassifier, Output
-from gvdnn.networks.veto import Veto
+from gvdnn.networks.losses import focal_loss
+from gvdnn.networks.models import Output
 from gvdnn.pipeline.card import Threshold
 from gvdnn.pipeline.kinds import NOISE_FILTER
 from gvdnn.pipeline.stage import stages_before_filter
@@ -21,11 +21,11 @@ from gvdnn.statistics.estimates import Proportion
 from gvdnn.statistics.thresholds import passes
 from gvdnn.thresholding.setting import set_threshold
 from gvdnn.thresholding.tail import Tail
+from gvdnn.thresholding.vetoing import cut_for, veto_logits, veto_of
 from gvdnn.training.assessment import Assessment, Measurement, counted_weights, from_the_trigger
 from gvdnn.training.batches import Batch
 from gvdnn.training.splits import Samples
 from gvdnn.training.stages.event_classifier import EventModule, EventSettings
-from gvdnn.training.vetoing import cut_for, veto_loss
 
 
 class NuSelectionSettings(EventSettings):
@@ -43,19 +43,16 @@ class NuSelection(EventModule[NuSelectionSettings]):
     settings_type = NuSelectionSettings
     trains_veto = True
 
-    @property
-    def veto(self) -> Veto | None:
-        return cast(EventClassifier, self.network).veto
-
     def task_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
         terms = super().task_losses(output, batch)
-        if self.veto:
-            terms["veto"] = veto_loss(self.veto, output.latent[: len(batch.neutrino)], batch)
+        if veto := veto_of(self.network):
+            logits = veto(output.latent[: len(batch.neutrino)])
+            terms["veto"] = focal_loss(logits, batch.neutrino, batch.weight * (batch.neutrino | batch.flash))
         return terms
 
     def assess(self, samples: Samples) -> Assessment:
         """Set the threshold and measure the whole cascade, as `gvdnn threshold` does."""
-        veto, veto_cut = self.veto, OPEN
+        veto, veto_cut = veto_of(self.network), OPEN
         if veto:  # the threshold does not rely on the veto, whose cut depends on the threshold
             veto_cut = veto.cut.item()
             veto.cut.fill_(OPEN)
@@ -66,7 +63,7 @@ class NuSelection(EventModule[NuSelectionSettings]):
             if veto_cut == OPEN:
                 events = samples[FLASH].events[Split.VALIDATION]
                 passing = passes(self._triggers(samples, FLASH, rows, Split.VALIDATION).logit, threshold.logit)
-                veto_cut = cut_for(self.network, veto, events.take(passing[events.rows.trigger]), len(passing))
+                veto_cut = cut_for(veto_logits(self.network, events.take(passing[events.rows.trigger])), len(passing))
             veto.cut.fill_(veto_cut)
             rows = self.scored_rows(samples, Split.VALIDATION)
         signal, cut = rows.take(rows.neutrino), threshold.logit

@@ -40,7 +40,7 @@ def trained(label, n_events, *settings):
 parser = argparse.ArgumentParser()
 parser.add_argument("scratch", type=Path)
 parser.add_argument("--events", type=int, default=1_000_000)
-parser.add_argument("--optimizers", nargs="+", default=["adamw:5e-4", "muon:1e-3", "muon:3e-3"])
+parser.add_argument("--optimizers", nargs="+", default=["adamw:5e-4", "muon:1e-3", "muon:3e-3", "muon:1e-2"])
 parser.add_argument("overrides", nargs="*")
 options = parser.parse_intermixed_args()
 

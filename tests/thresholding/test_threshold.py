@@ -176,7 +176,7 @@ def test_a_calibration_is_applied_and_stays_with_the_threshold(case):
 
 def test_enough_flashes_set_the_vetos_cut_for_the_new_threshold_and_too_few_leave_it(case, monkeypatch, capsys):
     write_events(flashes := simulated("flash", 300), Path("flashes.parquet"))
-    write_events(simulated("eas", 1000).take(np.arange(300)), Path("few.parquet"))
+    write_events(few := simulated("eas", 1000).take(np.arange(300)), Path("few.parquet"))
     data = "data.eas=few.parquet", "data.flash=flashes.parquet", case.data[1], "suppression=3"
     kept = run(*data, model=case.loose, output="kept")
     assert not kept["veto_is_set"]
@@ -193,6 +193,8 @@ def test_enough_flashes_set_the_vetos_cut_for_the_new_threshold_and_too_few_leav
     assert results["veto_is_set"]
     assert results["veto_cut"] != kept["veto_cut"]
     assert allowed / 2 <= (passing & ~rows.test).sum() <= allowed
+    eas = by_hand("out", few).query("~test")
+    assert 0 < (eas.reaches_last & (eas.nu_logit >= cut - 1e-4)).sum() <= eas.h8s3.sum() / 3
     counted = results["classes"]["flash"]["passing"]
     assert (counted["passed"], counted["total"]) == ((passing & rows.test).sum(), rows.test.sum())
     rows = by_hand("out", simulated("nu_cosm", 300))

@@ -21,15 +21,14 @@ from gvdnn.pipeline.stage import Stage
 from gvdnn.reports.page import provenance_of
 from gvdnn.reports.results import as_plain
 from gvdnn.samples.classes import CLASSES, EAS, FLASH
-from gvdnn.statistics.thresholds import passes
+from gvdnn.thresholding.cuts import classes_that_set, with_new_cuts
 from gvdnn.thresholding.gathered import Gathered
 from gvdnn.thresholding.gathering import gather
 from gvdnn.thresholding.measuring import measure_performance, metrics_of
 from gvdnn.thresholding.report import page_of
 from gvdnn.thresholding.results import Results
-from gvdnn.thresholding.setting import Setting, set_threshold
 from gvdnn.thresholding.settings import Thresholding
-from gvdnn.thresholding.vetoing import are_enough, cut_for, has_learnt_veto, veto_cut_of, with_veto_cut
+from gvdnn.thresholding.vetoing import veto_cut_of
 
 TAILS = "_tails"  # the finished tasks of each class
 MOST_LISTED = 75_000_000  # seen events, at 8 bytes each in memory and in the model folder
@@ -48,9 +47,9 @@ def set_and_measure(settings: Thresholding, output: Path) -> None:
         record_facts(output, device=describe(find_device(settings.device)))
     gathered = _gather_resumably(settings, pipeline, calibration, output)
 
-    setting, used = None, _setting_cuts(last, gathered) if settings.suppression else []
+    setting, used = None, classes_that_set(last, gathered) if settings.suppression else []
     if settings.suppression:
-        last, setting = _with_new_cuts(last, {name: gathered[name] for name in used}, settings.suppression)
+        last, setting = with_new_cuts(last, {name: gathered[name] for name in used}, settings.suppression)
         last = _having_seen(last, [gathered[name] for name in used], calibration)
     gathered = {name: replace(own, veto_cut=veto_cut_of(last)) for name, own in gathered.items()}
     tails = {name: own.tail(is_test=True if name in used else None) for name, own in gathered.items()}
@@ -96,26 +95,6 @@ def _gather_resumably(
     if settings.suppression and not (eas := gathered[EAS]).totals.others.triggers.weight:
         raise UserError(f"{eas.origin}: the model may have seen all EAS that could set a threshold; give it other ones")
     return gathered
-
-
-def _setting_cuts(last: Stage, gathered: Mapping[str, Gathered]) -> list[str]:
-    """Return the classes that set a cut: the EAS, and the flashes if they can set the veto's."""
-    n_flashes = gathered[FLASH].totals.others.triggers.count if FLASH in gathered else 0
-    if has_learnt_veto(last) and are_enough(n_flashes) and all(own.has_veto_logits for own in gathered.values()):
-        return [EAS, FLASH]
-    return [EAS]
-
-
-def _with_new_cuts(last: Stage, used: Mapping[str, Gathered], suppression: float) -> tuple[Stage, Setting]:
-    """A new cut of the veto depends on the threshold, which is therefore set with the veto open."""
-    eas = used[EAS] if FLASH in used else replace(used[EAS], veto_cut=veto_cut_of(last))
-    setting = set_threshold(eas.tail(is_test=False), suppression)
-    if FLASH in used:
-        flashes = used[FLASH].tail(is_test=False)
-        passing = [rows.veto_logit[passes(rows.logit, setting.threshold.logit)] for rows in flashes.chunks]
-        last = with_veto_cut(last, cut_for(np.concatenate(passing), flashes.totals.triggers.count))
-    card = last.card.model_copy(update={"threshold": setting.threshold, "metrics": {}, "performance": None})
-    return replace(last, card=card), setting
 
 
 def _having_seen(stage: Stage, used: list[Gathered], calibration: Calibration | None) -> Stage:

@@ -1,38 +1,46 @@
 """How many neutrinos other selections would keep with the same networks, each at its own threshold for a suppression.
 
-python studies/selection.py SETTING NEUTRINOS
+python studies/selection.py SETTING PROOF NEUTRINOS
 
-Both are outputs of gvdnn threshold on unweighted events: one has set a threshold, and the other has counted nu_atm.
+All are outputs of gvdnn threshold on unweighted events: one has set the threshold, the second has counted fresh EAS,
+and the third nu_atm.
 """
 
 import sys
 from pathlib import Path
 
-import pandas as pd
+from tails import allowed_fraction, tail
 
 from gvdnn.core.console import show_table
 from gvdnn.core.output import read_json
+from gvdnn.events.keys import Split, split_of
 from gvdnn.statistics.estimates import Proportion, Sums
 from gvdnn.statistics.placement import place_threshold
 from gvdnn.statistics.thresholds import passes
 
+setting, proof, measured = map(Path, sys.argv[1:])
+(eas, n_eas), (fresh, n_fresh), (neutrinos, n_neutrinos) = (
+    tail(setting, "eas"),
+    tail(proof, "eas"),
+    tail(measured, "nu_atm"),
+)
+eas = eas[split_of(eas.key.to_numpy()) != Split.TEST]
+n_eas -= read_json(setting / "threshold.json")["classes"]["eas"]["passing"]["total"]
 
-def tail(output, name):
-    """Return the events that reach the last stage, and the figures of their class."""
-    events = pd.concat(map(pd.read_parquet, (output / "_tails" / name).glob("part-*"))).dropna(subset="logit")
-    return events, read_json(output / "threshold.json")["classes"][name]
-
-
-setting, measured = map(Path, sys.argv[1:])
-(eas, of_eas), (neutrinos, of_neutrinos) = tail(setting, "eas"), tail(measured, "nu_atm")
-n_eas = sum(read_json(path)["n_events"] for path in (setting / "_tails/eas/_done").glob("*.json"))
-target = of_eas["at_h8s3"]["value"] / read_json(setting / "threshold.json")["target"]
+selections = {
+    f"h{hits}s{strings}": [f"n_signal_hits >= {hits} and n_signal_strings >= {strings}"]
+    for hits, strings in ((8, 3), (8, 2), (7, 2), (6, 1), (5, 1))
+}
+selections["h8s3 and the rest apart"] = ["h8s3", "not h8s3"]  # each group gets half of the background
 rows = []
-for hits, strings in ((8, 3), (8, 2), (7, 2), (6, 1), (5, 1)):
-    selected = f"n_signal_hits >= {hits} and n_signal_strings >= {strings}"
-    own = eas.query(selected)
-    placed = place_threshold(own.logit.to_numpy(), own.weight.to_numpy(), Sums(n_eas, n_eas, n_eas), target)
-    n_kept = passes(neutrinos.query(selected).logit.to_numpy(), placed.logit).sum()
-    kept = Proportion.of(n_kept, of_neutrinos["passing"]["total"])
-    rows.append((f"h{hits}s{strings}", f"{placed.logit:.2f}", placed.method, kept))
-show_table(f"Set on {n_eas:,} EAS", ("selection", "threshold", "by", "nu_atm triggers kept"), rows)
+for name, groups in selections.items():
+    thresholds, n_false, n_kept = [], 0, 0
+    for group in groups:
+        own, target = eas.query(group), allowed_fraction(setting) / len(groups)
+        placed = place_threshold(own.logit.to_numpy(), own.weight.to_numpy(), Sums(n_eas, n_eas, n_eas), target)
+        thresholds.append(f"{placed.logit:.2f} by {placed.method}")
+        n_false += passes(fresh.query(group).logit.to_numpy(), placed.logit).sum()
+        n_kept += passes(neutrinos.query(group).logit.to_numpy(), placed.logit).sum()
+    rows.append((name, ", ".join(thresholds), n_false, Proportion.of(n_kept, n_neutrinos)))
+header = ("selection", "threshold", f"of {n_fresh:,} fresh EAS", "nu_atm triggers kept")
+show_table(f"Set on {n_eas:,} EAS", header, rows)

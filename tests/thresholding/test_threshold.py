@@ -22,7 +22,6 @@ from gvdnn.pipeline.folder import PRETRAINED, performance_of, read_cards
 from gvdnn.pipeline.status import Status
 from gvdnn.reports.page import Page
 from gvdnn.scoring.totals import Totals, rows_for_totals
-from gvdnn.statistics.placement import most_within
 from gvdnn.thresholding import streams, vetoing
 
 SUPPRESSION = 6
@@ -189,7 +188,7 @@ def test_enough_flashes_set_the_vetos_cut_for_the_new_threshold_and_too_few_leav
     results = run(*data, model=case.loose)
     cut, rows = results["threshold"]["logit"], by_hand("out", flashes)
     passing = rows.reaches_last & (rows.nu_logit >= cut)
-    allowed = most_within(0.1, (~rows.test).sum())
+    allowed = (~rows.test).sum() // 20  # half of the limit
     assert results["veto_is_set"]
     assert results["veto_cut"] != kept["veto_cut"]
     assert allowed / 2 <= (passing & ~rows.test).sum() <= allowed

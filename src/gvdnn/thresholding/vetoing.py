@@ -15,6 +15,7 @@ from gvdnn.samples.classes import FLASH
 from gvdnn.statistics.placement import most_within
 
 MAX_PASSING = 0.001  # of the flashes that trigger
+HEADROOM = 2  # a cut that is right at the limit could never be shown to keep it, by a count on other flashes
 
 
 def veto_of(network: Network) -> Veto | None:
@@ -44,11 +45,11 @@ def are_enough(n_flashes: int) -> bool:
 
 
 def cut_for(logits: Array, n_flashes: int) -> float:
-    """Return the lowest cut at which the flashes show that under `MAX_PASSING` pass, or else one that stops all.
+    """Return a cut at which the flashes show that well under `MAX_PASSING` pass, or else one that stops all.
 
     `logits` are the veto's, for those of the `n_flashes` that are candidates without it.
     """
-    n_allowed = max(most_within(MAX_PASSING, n_flashes), 0)
+    n_allowed = max(min(most_within(MAX_PASSING, n_flashes), int(n_flashes * MAX_PASSING / HEADROOM)), 0)
     return float(np.sort(logits)[::-1][n_allowed]) if len(logits) > n_allowed else OPEN
 
 

@@ -100,10 +100,8 @@ def evaluate(
 
 def _calibration(pipeline: Pipeline, settings: Evaluation) -> Calibration | None:
     """Return the given calibration, or else the last stage's, whose threshold holds for no other Monte Carlo."""
-    if settings.calibration_file:
-        return Calibration.read(settings.calibration_file, pipeline.detector.name)
     last = pipeline.last_selection or next(reversed(pipeline.stages.values()))
-    return None if settings.calibration else last.card.trained_on.calibration
+    return Calibration.chosen(settings.calibration, last.card.trained_on.calibration, pipeline.detector.name)
 
 
 def _refuse_unknown_rate(model: Evaluator, name: str) -> None:

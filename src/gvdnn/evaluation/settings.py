@@ -15,6 +15,7 @@ from pydantic import (
 
 from gvdnn.core.settings import Settings
 from gvdnn.core.tracking import Tracking
+from gvdnn.events.calibration import NONE
 from gvdnn.events.distortions import Distortions
 from gvdnn.samples.classes import EAS, SIGNALS
 from gvdnn.samples.settings import ClassName, Data, Files, Sampling
@@ -92,4 +93,4 @@ class Evaluation(Sampling):
     @property
     def calibration_file(self) -> Path | None:
         """The file that `calibration` names. There is none for `none`, or for null, which is each model's own."""
-        return None if str(self.calibration) == "none" else self.calibration
+        return None if str(self.calibration) == NONE else self.calibration

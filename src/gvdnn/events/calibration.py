@@ -13,6 +13,7 @@ from gvdnn.events.distortions import EFFECTS, Distortions
 from gvdnn.events.table import Array, Events
 
 FORMAT_VERSION = 1
+NONE = "none"  # as the setting `calibration`, it turns the model's own off
 ABOUT_THE_FIT = ("format_version", "detector", "correlations", "goodness_of_fit", "left_out", "samples")
 SEED = 1  # one for all uses, so that an event is calibrated alike in training and in evaluation
 
@@ -47,6 +48,13 @@ class Calibration(Settings):
             verdict = fields.get("goodness_of_fit", {}).get("explains_data")
             about = {"correlations": fields.get("correlations", {}), "explains_data": verdict}
             return cls.parse({"strengths": strengths} | about)
+
+    @classmethod
+    def chosen(cls, setting: Path | None, own: Self | None, detector: str) -> Self | None:
+        """Return what `calibration=` asks for: that of a file, none for `none`, and for null the model's `own`."""
+        if setting is None:
+            return own
+        return None if str(setting) == NONE else cls.read(setting, detector)
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:

@@ -50,7 +50,8 @@ class Gathered:
             for table in self.tables():
                 table = table.filter(pc.is_valid(table["logit"]))
                 rows = Columns({name: table[name].to_numpy() for name in SCHEMA.names if name != "alias"})
-                rows["logit"] = lowered(rows.logit, np.nan_to_num(rows.veto_logit - self.veto_cut, nan=1))
+                margins = np.nan_to_num(rows.veto_logit - self.veto_cut, nan=1)  # a margin of 1 lowers nothing
+                rows["logit"] = lowered(rows.logit, margins)
                 yield rows if is_test is None else rows.take((split_of(rows.key) == Split.TEST) == is_test)
 
         halves = {True: self.totals.test, False: self.totals.others}

@@ -41,7 +41,8 @@ def set_and_measure(settings: Thresholding, output: Path) -> None:
         pipeline.refuse_other(settings.reader().known_detector())
         if not (last := pipeline.last_selection) or NOISE_FILTER not in pipeline.stages:
             raise UserError("the model has no nu_selection stage, whose threshold this command is for")
-    if calibration := _calibration(settings, last):
+    calibration = Calibration.chosen(settings.calibration, last.card.trained_on.calibration, pipeline.detector.name)
+    if calibration:
         say(f"Monte Carlo is calibrated with {calibration}.")
     if settings.dask in (None, "local"):
         record_facts(output, device=describe(find_device(settings.device)))
@@ -66,14 +67,6 @@ def set_and_measure(settings: Thresholding, output: Path) -> None:
     _save([*others, last], output / "model")
     page.show_first_screen()
     say(f"\nThe model is in {output / 'model'}, and its page is {output / 'threshold.html'}")
-
-
-def _calibration(settings: Thresholding, last: Stage) -> Calibration | None:
-    if settings.calibration is None:
-        return last.card.trained_on.calibration
-    return (
-        None if str(settings.calibration) == "none" else Calibration.read(settings.calibration, last.card.detector.name)
-    )
 
 
 def _gather_resumably(

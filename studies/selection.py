@@ -32,7 +32,7 @@ selections = {
     for hits, strings in ((8, 3), (8, 2), (7, 2), (6, 1), (5, 1))
 }
 selections["h8s3 and the rest apart"] = ["h8s3", "not h8s3"]  # each group gets half of the background
-rows = []
+rows, n_counted = [], read_json(proof / "threshold.json")["classes"]["eas"]["passing"]["passed"]
 for name, groups in selections.items():
     thresholds, n_false, n_kept = [], 0, 0
     for group in groups:
@@ -41,6 +41,16 @@ for name, groups in selections.items():
         thresholds.append(f"{placed.logit:.2f} by {placed.method}")
         n_false += passes(fresh.query(group).logit.to_numpy(), placed.logit).sum()
         n_kept += passes(neutrinos.query(group).logit.to_numpy(), placed.logit).sum()
-    rows.append((name, ", ".join(thresholds), n_false, Proportion.of(n_kept, n_neutrinos)))
-header = ("selection", "threshold", f"of {n_fresh:,} fresh EAS", "nu_atm triggers kept")
+    at_count = ""
+    if len(groups) == 1:  # midway between the fresh EAS that are to pass and the next
+        logit = fresh.query(groups[0]).logit.nlargest(n_counted + 1).iloc[-2:].mean()
+        at_count = Proportion.of(passes(neutrinos.query(groups[0]).logit.to_numpy(), logit).sum(), n_neutrinos)
+    rows.append((name, ", ".join(thresholds), n_false, Proportion.of(n_kept, n_neutrinos), at_count))
+header = (
+    "selection",
+    "threshold",
+    f"of {n_fresh:,} fresh EAS",
+    "nu_atm triggers kept",
+    f"if {n_counted} fresh EAS pass",
+)
 show_table(f"Set on {n_eas:,} EAS", header, rows)

@@ -108,14 +108,14 @@ def test_the_last_stage_sees_doubtful_hits_and_none_below_them(pretrained):
 
 def test_the_vetos_cut_lets_as_many_flashes_pass_as_its_limit_allows():
     pipeline = gvdnn.Pipeline.load("pretrained")
-    flashes, network = simulated("flash", 300), pipeline.stages["nu_selection"].network
+    flashes, network = simulated("flash", 900), pipeline.stages["nu_selection"].network
     network.veto.cut.fill_(OPEN)
     verdicts = pipeline.judge(flashes, cascade=True)
     hit_logit, passing = verdicts.hits.hit_logit, verdicts.status == Status.candidate
     given = flashes.with_hits(hit_logit=hit_logit).keep_hits(hit_logit >= -2.5).take(passing)
     assert len(given) > 20
     # Of 10,000, the 95% upper limit is 9.2e-4 for a count of 4, and 1.05e-3 for one of 5.
-    for n_triggers, allowed in ((10_000, 4), (300, 0)):
+    for n_triggers, allowed in ((10_000, 4), (900, 0)):
         network.veto.cut.fill_(cut_for(veto_logits(network, given), n_triggers))
         n_left = np.sum(pipeline.judge(flashes, cascade=True).status == Status.candidate)
         assert allowed / 2 <= n_left <= allowed
